@@ -12,6 +12,7 @@ class Agenda:
     typed: list[str] = field(default_factory=list)
     unanswered_since: float | None = None  # a stored turn or a tool's result awaits a reply
     hangup: HangupRequested | None = None
+    transferring: bool = False
     tool_rounds: int = 0  # since the caller's last turn
     idle_prompts: int = 0
 

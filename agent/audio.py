@@ -27,6 +27,11 @@ def to_pcm16(audio: Audio) -> NDArray[np.int16]:
     return np.maximum(np.minimum(np.rint(audio * 32768), 32767), -32768).astype(np.int16)
 
 
+def from_pcm16(payload: bytes) -> Audio:
+    """Little-endian, leaving out a last half sample."""
+    return np.frombuffer(payload, "<i2", len(payload) // 2).astype(np.float32) / np.float32(32768)
+
+
 class Framer:
     """Cuts chunks of any size into even frames."""
 

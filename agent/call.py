@@ -9,6 +9,8 @@ from uuid import uuid4
 from midword.agent import events as ev
 from midword.agent.errors import MidwordError
 from midword.agent.history import Message
+from midword.agent.keypad import MOST_KEYS
+from midword.agent.phone import Phone, checked_target
 
 LONGEST_REPLY = 8000  # characters: some ten minutes of speech
 
@@ -22,12 +24,15 @@ class Call:
         voices: Collection[str],
         history: Sequence[Message],
         feed: Callable[[ev.Event], None],
+        phone: Phone,
     ) -> None:
         self.id = uuid4().hex[:12]
+        self.caller, self.called = phone.parties.caller, phone.parties.called
+        self.parameters = dict(phone.parties.parameters)
         self.state: dict[str, Any] = {}  # for the developer's own use
         self.instructions = instructions  # the LLM gets them with each request
         self._voices, self._voice = voices, next(iter(voices), "")
-        self._history, self._feed = history, feed
+        self._history, self._feed, self._phone = history, feed, phone
         self._loop, self._thread = asyncio.get_running_loop(), threading.current_thread()
 
     @property
@@ -57,6 +62,18 @@ class Call:
     def hangup(self) -> None:
         """End the call once what is being said, or is waiting to be, has been heard."""
         self._send(ev.HangupRequested(0))
+
+    def transfer(self, target: str) -> None:
+        """Hand the caller over to a number or a sip: address, when `hangup` would end the call."""
+        if self._phone.cannot_transfer:
+            raise MidwordError(self._phone.cannot_transfer)
+        self._send(ev.HangupRequested(0, transfer_to=checked_target(target)))
+
+    def expect_keys(self, count: int | None) -> None:
+        """From now on, this many keys complete an entry. "#" or a pause always does."""
+        if count is not None and count not in range(1, MOST_KEYS + 1):
+            raise MidwordError(f"the count of keys must be from 1 to {MOST_KEYS}, or None")
+        self._send(ev.KeysExpected(0, count))
 
     def remember(self, role: Literal["user", "assistant"], text: str) -> None:
         """Add a message to the history without saying it."""

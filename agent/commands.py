@@ -70,6 +70,11 @@ class CloseSegment:
     until: float
 
 
+@dataclass(frozen=True)
+class Transfer:
+    target: str
+
+
 Command = (
     Announce
     | OpenReply
@@ -82,4 +87,5 @@ Command = (
     | InterruptReply
     | DropReply
     | CloseSegment
+    | Transfer
 )

@@ -9,6 +9,8 @@ class MidwordError(Exception):
 
 def describe(error: BaseException) -> str:
     """Any exception as one printable line of bounded length."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     if isinstance(error, ValidationError):
         text = "; ".join(_describe_field(e["loc"], e["type"], e["msg"]) for e in error.errors())
     elif isinstance(error, OSError) and error.strerror:

@@ -29,6 +29,7 @@ class Wait(StrEnum):
     PROGRESS = "progress"  # for the reply's next word
     FILLER = "filler"  # for a tool to finish, before the agent says that it is working
     IDLE = "idle"  # for the caller to say anything
+    KEY = "key"  # for the next key of an entry
 
 
 class Dismissal(StrEnum):
@@ -61,6 +62,9 @@ class CallStarted(Event):
     version: int = LOG_VERSION
     call_id: str = ""
     policy: dict[str, Any] = field(default_factory=dict)  # so that a log can be replayed
+    caller: str = ""
+    called: str = ""
+    parameters: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,23 @@ class TextTyped(Event):
 
 
 @dataclass(frozen=True)
+class KeyPressed(Event):
+    key: str
+
+
+@dataclass(frozen=True)
+class KeysExpected(Event):
+    count: int | None
+
+
+@dataclass(frozen=True)
+class LineHeld(Event):
+    """The far end has put the agent on hold, or taken it off."""
+
+    held: bool
+
+
+@dataclass(frozen=True)
 class Remembered(Event):
     role: Literal["user", "assistant"]
     text: str
@@ -127,6 +148,7 @@ class InterruptRequested(Event):
 @dataclass(frozen=True)
 class HangupRequested(Event):
     patient: bool = False  # go on answering the caller for as long as they have more to say
+    transfer_to: str = ""
 
 
 @dataclass(frozen=True)
@@ -151,7 +173,7 @@ class DeadlinePassed(Event):
 class Error(Event):
     """Something failed. Unless `part` is "call", the call goes on."""
 
-    part: Literal["asr", "llm", "tts", "tool", "hook", "call"]
+    part: Literal["asr", "llm", "tts", "tool", "hook", "transfer", "call"]
     message: str
     attempt: int | None = None
 
@@ -233,6 +255,11 @@ class CallerSaid(Decision):
 
 
 @dataclass(frozen=True)
+class KeysEntered(Decision):
+    keys: str
+
+
+@dataclass(frozen=True)
 class SoundDismissed(Decision):
     reason: Dismissal
     text: str
@@ -296,4 +323,14 @@ class CallEnded(Decision):
 
 
 # What hooks and MQTT get: what has happened, not what was guessed.
-SETTLED = (CallStarted, CallerSaid, AgentSaid, ToolUsed, CallerIdle, Error, CallEnded)
+SETTLED = (
+    CallStarted,
+    CallerSaid,
+    AgentSaid,
+    ToolUsed,
+    KeyPressed,
+    KeysEntered,
+    CallerIdle,
+    Error,
+    CallEnded,
+)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, assert_never
 
 from midword.agent import commands as do
@@ -16,6 +16,7 @@ from midword.agent.errors import describe
 from midword.agent.hearing import Hearing, Tap
 from midword.agent.history import Message
 from midword.agent.hooks import Hooks
+from midword.agent.phone import Phone
 from midword.agent.playout import Playout
 from midword.agent.ports import Engines, Line
 from midword.agent.thinking import Thinking
@@ -31,7 +32,11 @@ class Orchestrator:
         self.tap: Tap | None = None  # gets both sides' audio
         self._line, self._engines, self._behaviour = line, engines, behaviour
         self._turns = Turns(behaviour.policy)
-        self.call = Call(behaviour.instructions, behaviour.voices, self._turns.history, self.feed)
+        self._phone = line if isinstance(line, Phone) else Phone()
+        self._phone.report = self.feed
+        self.call = Call(
+            behaviour.instructions, behaviour.voices, self._turns.history, self.feed, self._phone
+        )
         self.hooks = Hooks(behaviour.hooks, self.call, self.feed)
         self._inbox: deque[ev.Event] = deque()
         self._busy = True  # events wait in the inbox until the start hooks have run
@@ -57,7 +62,10 @@ class Orchestrator:
     async def run(self) -> None:
         """Run until the call ends. A failure ends this call alone, with a reason."""
         policy = self._behaviour.policy.model_dump(mode="json")
-        self._publish(started := ev.CallStarted(0.0, call_id=self.call.id, policy=policy))
+        parties = asdict(self._phone.parties)
+        self._publish(
+            started := ev.CallStarted(0.0, call_id=self.call.id, policy=policy, **parties)
+        )
         try:
             async with (
                 self._engines.tts.open(self._line.sample_rate) as self._tts,
@@ -79,11 +87,14 @@ class Orchestrator:
         self._spawn(self._hearing.run(self._behaviour.judge, self.tap))
         self._spawn(self._tick())
         await self.hooks.start(started)
-        if ev.HangupRequested(0) not in self._inbox:  # else a hook has refused the call
+        refused = any(isinstance(e, ev.HangupRequested) and not e.patient for e in self._inbox)
+        if not refused:
             if greeting := self._behaviour.greeting:
                 self._inbox.append(ev.SayRequested(0, greeting, greeting=True))
             if notice := self._behaviour.notice:
                 self._inbox.appendleft(ev.SayRequested(0, notice, interruptible=False))
+        if self._phone.held:
+            self._inbox.appendleft(ev.LineHeld(0, True))
         self._inbox.append(ev.CallReady(0))
         self._drain()
         await self._ended.wait()
@@ -91,8 +102,6 @@ class Orchestrator:
             task.cancel()
 
     def _fail(self, error: Exception) -> None:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
         log.error("call failed: %s", describe(error))
         log.debug("the failure in full", exc_info=error)
         self._abort(ev.Error(self.timeline.now, "call", describe(error)))
@@ -177,8 +186,18 @@ class Orchestrator:
                 self._tts.drop_turn()
             case do.CloseSegment(until):
                 self._hearing.close_segment(until)
+            case do.Transfer(target):
+                self._spawn(self._transfer(target))
             case _:
                 assert_never(command)
+
+    async def _transfer(self, target: str) -> None:
+        try:
+            await self._phone.transfer(target)
+        except Exception as error:
+            self.feed(ev.Error(self.timeline.now, "transfer", describe(error)))
+        else:
+            self.feed(ev.LineClosed(self.timeline.now, "transferred"))
 
     async def _tick(self) -> None:
         while True:

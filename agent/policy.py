@@ -35,6 +35,9 @@ class TurnPolicy(BaseModel):
     idle_after: float | None = Field(None, gt=0, le=600)
     idle_prompt: str = "Are you still there?"
     max_idle_prompts: int = Field(2, ge=0)
+    on_key: Literal["answer", "interrupt", "ignore"] = "answer"
+    key_timeout: Seconds = 2.0
+    transfer_apology: str = "Sorry, I could not put you through."
     apology: str = "Sorry, something went wrong on my side. Could you say that again?"
 
     @model_validator(mode="after")

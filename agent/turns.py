@@ -12,6 +12,7 @@ from midword.agent import events as ev
 from midword.agent.agenda import Agenda
 from midword.agent.events import Floor, Wait
 from midword.agent.history import Message
+from midword.agent.keypad import Keypad
 from midword.agent.ledger import Ledger
 from midword.agent.policy import TurnPolicy
 from midword.agent.reply import Reply
@@ -35,7 +36,9 @@ class Turns:
         self._agenda = Agenda()
         self._tools: ToolUse | None = None
         self._end_reason = ""
+        self._line_held = False
         self._out = Ledger()
+        self._keypad = Keypad(self._out, policy.key_timeout)
 
     @property
     def next_deadline(self) -> ev.DeadlinePassed | None:
@@ -45,7 +48,8 @@ class Turns:
     @property
     def at_rest(self) -> bool:
         """Nothing is being said, judged or worked on."""
-        return self.floor is Floor.LISTENING and not (self._caller or self._tools)
+        busy = self._caller or self._tools or self._keypad.keys or self._agenda.transferring
+        return self.floor is Floor.LISTENING and not (busy or self._line_held)
 
     @property
     def awaited_tools(self) -> list[tuple[int, str]]:
@@ -62,6 +66,8 @@ class Turns:
             self._handle(event)
             self._commit_tools()
             self._use_free_floor()
+            if self._line_held and self.floor is Floor.SPEAKING:
+                self._silence(duck=False)
             self._watch_for_idleness()
         if self.floor not in (floor, Floor.ENDED):
             self._out.announce(ev.FloorChanged(self._now, self.floor))
@@ -104,8 +110,13 @@ class Turns:
                 self._tools.add(event)
             case ev.TextTyped():
                 self._on_typed(event.text)
+            case ev.KeyPressed():
+                self._on_key(event.key)
+            case ev.LineHeld():
+                self._line_held = event.held
+                self._resume()
             case ev.LineClosed():
-                self._end(event.reason)
+                self._end("transferred" if self._agenda.transferring else event.reason)
             case _:
                 self._obey(event)
 
@@ -118,6 +129,8 @@ class Turns:
             case ev.Remembered():
                 self._drop_guess()
                 self.history.append(Message(event.role, event.text))
+            case ev.KeysExpected():
+                self._keypad.expected = event.count
             case ev.InterruptRequested():
                 self._agenda.lines.clear()
                 if self._on_air:
@@ -173,6 +186,19 @@ class Turns:
 
     def _on_typed(self, text: str) -> None:
         self._agenda.typed.append(text)
+        self._give_way()
+
+    def _on_key(self, key: str) -> None:
+        if self._policy.on_key != "ignore":
+            self._give_way()
+        if entry := self._keypad.press(key):
+            self._on_entry(entry)
+
+    def _on_entry(self, keys: str) -> None:
+        if self._policy.on_key == "answer":
+            self._on_typed(f"Keypad: {keys}")
+
+    def _give_way(self) -> None:
         self._drop_guess()
         if self._on_air and self._reply.interruptible:
             self._interrupt()
@@ -192,18 +218,20 @@ class Turns:
     # Barge-in: hold, then resume or commit.
 
     def _hold(self, since: float) -> None:
-        duck = self._policy.on_speech == "duck"
-        self.floor = Floor.HOLDING
-        self._out.do(do.HoldPlayback(duck))
+        self._silence(duck := self._policy.on_speech == "duck")
         self._out.announce(
             ev.AgentHeld(self._now, self._reply.attempt, round(self._now - since, 4), duck)
         )
-        self._reply.silent_at = math.inf if duck else self._now
-        self._out.cancel(Wait.PROGRESS)
         self._out.wait(Wait.HOLD, self._policy.max_hold)
 
+    def _silence(self, duck: bool) -> None:
+        self.floor = Floor.HOLDING
+        self._out.do(do.HoldPlayback(duck))
+        self._reply.silent_at = math.inf if duck else self._now
+        self._out.cancel(Wait.PROGRESS)
+
     def _resume(self) -> None:
-        if self.floor is Floor.HOLDING:
+        if self.floor is Floor.HOLDING and not self._line_held:
             self.floor = Floor.SPEAKING
             self._out.do(do.ResumePlayback())
             self._reply.silent_at = math.inf
@@ -365,7 +393,8 @@ class Turns:
             self._say_what_waits()
 
     def _say_what_waits(self) -> None:
-        free, tools = self._caller is None or self._agenda.leaving, self._tools
+        keying = self._keypad.keys and self._policy.on_key == "answer"
+        free, tools = not (self._caller or keying) or self._agenda.leaving, self._tools
         if free and not tools and self._agenda.unanswered_since is not None:
             self._answer()
         elif self._agenda.lines and (free or not self._agenda.lines[0].interruptible):
@@ -375,7 +404,14 @@ class Turns:
             self._say(tools.request.filler)
             self._reply.filling, tools.filler_due = True, False
         elif free and not tools and self._agenda.hangup:
+            self._leave(self._agenda.hangup.transfer_to)
+
+    def _leave(self, transfer_to: str) -> None:
+        if not transfer_to:
             self._end("finished")
+        elif not self._agenda.transferring:
+            self._agenda.transferring = True
+            self._out.do(do.Transfer(transfer_to))
 
     def _watch_for_idleness(self) -> None:
         if not self.at_rest:
@@ -431,6 +467,8 @@ class Turns:
                 self._resume()
             case Wait.FILLER, _ if self._tools:
                 self._tools.filler_due = True
+            case Wait.KEY, _:
+                self._on_entry(self._keypad.finish())
             case Wait.IDLE, _:
                 self._on_idle()
             case Wait.PROGRESS, _:
@@ -455,6 +493,10 @@ class Turns:
                     self._agenda.lines.append(ev.SayRequested(self._now, self._policy.apology))
                 caller.give_up()
                 self._decide(caller)
+            case "transfer":
+                self._agenda.hangup, self._agenda.transferring = None, False
+                if apology := self._policy.transfer_apology:
+                    self._agenda.lines.append(ev.SayRequested(self._now, apology))
             case "call":
                 self._end(error.message)
 
@@ -464,6 +506,8 @@ class Turns:
             self._interrupt()
         if self._caller and not dismissal(self._caller, self._policy):
             self._store_turn(self._caller.text, merged=bool(self._caller.first_part))
+        if self._keypad.keys:
+            self._keypad.finish()
         self.floor, self._end_reason = Floor.ENDED, reason
         self._out.deadlines.clear()
         self._close_call()

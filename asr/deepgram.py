@@ -53,8 +53,6 @@ class Deepgram:
                 tasks.create_task(stream.send(socket))
                 await stream.receive(socket)
         except Exception as error:
-            while isinstance(error, ExceptionGroup):
-                error = error.exceptions[0]
             await stream.results.put(error)
 
 

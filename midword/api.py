@@ -51,6 +51,8 @@ class Agent:
         judge: TurnJudge | None = None,
         record: str | Path | None = None,
         mqtt: str | None = None,
+        twilio_url: str | None = None,
+        sip_account: str | None = None,
     ) -> None:
         chosen = {name: value for name, value in locals().items() if name != "self"}
         parts = {
@@ -137,12 +139,20 @@ def blueprint_of(agent: Agent) -> Blueprint:
     return agent._blueprint
 
 
-def serve(agent: Agent, *, host: str | None = None, port: int | None = None) -> None:
+def serve(
+    agent: Agent,
+    *,
+    host: str | None = None,
+    port: int | None = None,
+    sip_port: int | None = None,
+    audiosocket_port: int | None = None,
+) -> None:
     """Load the models and take calls until interrupted. If it cannot, exit with the reason."""
     from midword import server
 
+    ports = {"port": port, "sip_port": sip_port, "audiosocket_port": audiosocket_port}
     try:
-        settings = blueprint_of(agent).settings.updated({"host": host, "port": port}, "serve")
+        settings = blueprint_of(agent).settings.updated({"host": host, **ports}, "serve")
         server.run(replace(blueprint_of(agent), settings=settings))
     except MidwordError as error:
         raise SystemExit(f"midword: {error}") from error

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from midword.agent.errors import MidwordError, describe
 from midword.api import Agent, blueprint_of
-from midword.bench import SCENARIOS
+from midword.bench import SCENARIOS, TRANSPORTS
 from midword.blueprint import Blueprint
 from midword.outputs import writing
 from midword.settings import Settings, read_text
@@ -21,6 +21,7 @@ from midword.settings import Settings, read_text
 _VOICE_FLAGS = ("tts", "tts_url", "voice", "device")
 _MODEL_FLAGS = ("llm_url", "llm_model", "llm_context", "asr", "asr_url", *_VOICE_FLAGS)
 _CALL_FLAGS = ("instructions", "greeting", "notice", "record", "mqtt", *_MODEL_FLAGS)
+_PHONE_FLAGS = ("host", "sip_port", "sip_account", "twilio_url", "public_ip", "udp_ports")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -58,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(f"--{flag.replace('_', '-')}", help=f"{field.description}{default}")
         return sub
 
-    serve = command("serve", _serve, ("host", "port", *_CALL_FLAGS))
+    serve = command("serve", _serve, ("port", "audiosocket_port", *_PHONE_FLAGS, *_CALL_FLAGS))
     serve.add_argument("app", nargs="?", type=Path, metavar="APP.py", help="defines `agent`")
 
     call = command("call", _call, _CALL_FLAGS)
@@ -66,6 +67,22 @@ def _parser() -> argparse.ArgumentParser:
     call.add_argument("--app", type=Path, metavar="APP.py", help="defines `agent`")
     call.add_argument("-o", "--output", type=Path, metavar="OUT.wav", required=True)
     call.add_argument("--events", type=Path, metavar="FILE.jsonl", help="write the timeline here")
+
+    dial = command("dial", _dial, (*_PHONE_FLAGS, *_CALL_FLAGS))
+    dial.add_argument("target", metavar="TO", help="a number, or a sip: address")
+    dial.add_argument("--app", type=Path, metavar="APP.py", help="defines `agent`")
+    dial.add_argument("--from", dest="caller_id", metavar="NUMBER", help="your number at Twilio")
+    dial.add_argument(
+        "--parameter", action="append", default=[], metavar="NAME=VALUE", help="for the call"
+    )
+
+    phone = command("phone", _phone, ())
+    phone.add_argument("caller", type=Path, metavar="IN.wav", help="what to say, in any format")
+    phone.add_argument("--url", default="ws://127.0.0.1:8765/twilio", help="(default: %(default)s)")
+    phone.add_argument("-o", "--output", type=Path, metavar="OUT.wav", help="record both sides")
+    phone.add_argument(
+        "--press", action="append", default=[], metavar="SECONDS=KEYS", help="such as 4.5=123#"
+    )
 
     say = command("say", _say, _VOICE_FLAGS)
     say.add_argument("text", nargs="?", metavar="TEXT")
@@ -85,6 +102,11 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--clips", type=Path, metavar="DIR", help="else speech is synthesized")
     bench.add_argument("--trials", type=int, default=10, help="calls in each scenario")
     bench.add_argument("--calls", type=int, nargs="+", default=[1], help="how many at a time")
+    bench.add_argument(
+        "--over", nargs="+", choices=TRANSPORTS, default=["twilio"], help="to call by"
+    )
+    bench.add_argument("--loss", type=float, default=0, help="share of SIP's packets to drop")
+    bench.add_argument("--jitter", type=float, default=0, help="seconds to delay them by, at most")
     bench.add_argument("--seed", type=int, default=0, help="picks the clips and their timing")
     bench.add_argument("--peer", metavar="COMMAND", help="starts an agent to compare with")
     bench.add_argument("--json", type=Path, metavar="FILE", help="write every call's figures here")
@@ -110,7 +132,7 @@ def _load_agent(app: Path) -> Agent:
 
 
 def _serve(args: argparse.Namespace, blueprint: Blueprint) -> None:
-    """Take calls from browsers and from Twilio."""
+    """Take calls from browsers and telephones."""
     from midword import server
 
     server.run(blueprint)
@@ -121,6 +143,28 @@ def _call(args: argparse.Namespace, blueprint: Blueprint) -> None:
     from midword import offline
 
     offline.call(blueprint, args.caller, args.output, args.events)
+
+
+def _dial(args: argparse.Namespace, blueprint: Blueprint) -> None:
+    """Have the agent call someone, by SIP or through Twilio."""
+    parameters = dict(_pairs("--parameter", args.parameter))
+    from midword import dial
+
+    dial.dial(blueprint, args.target, args.caller_id, parameters)
+
+
+def _phone(args: argparse.Namespace, blueprint: Blueprint) -> None:
+    """Call a running server as Twilio would, from a recording."""
+    presses = _pairs("--press", args.press)
+    from midword.bench import terminal
+
+    terminal.phone(args.url, args.caller, presses, args.output, blueprint.settings)
+
+
+def _pairs(flag: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+    if not all("=" in text[1:] for text in texts):
+        raise MidwordError(f"{flag} takes two parts with = between them")
+    return [(name, value) for name, _, value in (text.partition("=") for text in texts)]
 
 
 def _say(args: argparse.Namespace, blueprint: Blueprint) -> None:
@@ -152,10 +196,22 @@ def _bench(args: argparse.Namespace, blueprint: Blueprint) -> None:
         raise MidwordError(f"unknown scenario '{min(unknown)}': use {', '.join(SCENARIOS)}")
     if args.seed < 0 or not all(1 <= calls <= args.trials for calls in args.calls):
         raise MidwordError("--calls must be from 1 to --trials, and --seed at least 0")
+    if not (0 <= args.loss < 1 and 0 <= args.jitter <= 1):
+        raise MidwordError("--loss and --jitter must be from 0 to 1")
     from midword.bench import report, run
 
     scenarios = args.scenarios or ["reply", "barge"]
-    options = run.Options(scenarios, args.calls, args.trials, args.seed, args.clips, args.peer)
+    options = run.Options(
+        scenarios,
+        args.calls,
+        args.trials,
+        args.seed,
+        args.clips,
+        args.peer,
+        args.over,
+        args.loss,
+        args.jitter,
+    )
     with writing(args.json) if args.json else nullcontext() as draft:
         results = run.bench(blueprint.settings, options)
         print(*report.report(results), sep="\n")

@@ -7,7 +7,19 @@ from midword.agent.events import (
     CallerSaid,
     CallStarted,
     Error,
+    KeyPressed,
+    KeysEntered,
     ToolUsed,
 )
 
-__all__ = ["AgentSaid", "CallEnded", "CallStarted", "CallerIdle", "CallerSaid", "Error", "ToolUsed"]
+__all__ = [
+    "AgentSaid",
+    "CallEnded",
+    "CallStarted",
+    "CallerIdle",
+    "CallerSaid",
+    "Error",
+    "KeyPressed",
+    "KeysEntered",
+    "ToolUsed",
+]

@@ -17,6 +17,7 @@ from midword.engines import load, load_tts
 from midword.outputs import naming, writing, writing_audio
 from midword.recording import log_line
 from midword.switchboard import Switchboard
+from midword.transcript import print_turn
 from midword.transports.files import FileLine, read_audio
 from midword.tts.words import WordSplitter
 
@@ -58,22 +59,9 @@ async def _call(
         hanging_up = tasks.create_task(hang_up_after_file(call))
         async for event in timeline:
             events.append(event)
-            _print_turn(event)
+            print_turn(event)
         hanging_up.cancel()
     return line, events
-
-
-def _print_turn(event: ev.Event) -> None:
-    match event:
-        case ev.CallerSaid(text=text, merged=merged):
-            said = f"caller{' (went on)' if merged else ''}: {text}"
-        case ev.AgentSaid(text=text, interrupted=interrupted) if text:
-            said = f"agent: {text}{' [interrupted]' if interrupted else ''}"
-        case ev.ToolUsed(name=name, arguments=arguments, result=result):
-            said = f"tool: {name} {arguments} -> {result}"
-        case _:
-            return
-    print(printable(said), flush=True)
 
 
 def say(blueprint: Blueprint, turns: dict[Path, str], folder: Path | None = None) -> None:

@@ -2,10 +2,8 @@
 
 import asyncio
 import gc
-import logging
-import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -13,27 +11,29 @@ from fastapi import FastAPI, Response, WebSocket
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
 
-from midword import transports
-from midword.agent.errors import MidwordError, describe
+from midword import telephony, transports
 from midword.agent.events import TextTyped
-from midword.agent.ports import Engines, LineClosedError
+from midword.agent.ports import Engines
 from midword.blueprint import Blueprint
 from midword.engines import load
-from midword.settings import Settings
+from midword.listeners import Listeners, address_of, listening
 from midword.switchboard import Switchboard
 from midword.transports.sockets import LARGEST_MESSAGE, JsonSocket
-from midword.transports.twilio import TwilioLine
 from midword.transports.webrtc import WebRtcLine
 
-log = logging.getLogger("midword")
 
-
-def create_app(blueprint: Blueprint, engines: Engines) -> FastAPI:
-    board = Switchboard(blueprint, engines)
+def create_app(blueprint: Blueprint, engines: Engines, ports: Listeners | None = None) -> FastAPI:
+    board, settings = Switchboard(blueprint, engines), blueprint.settings
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with board:
+        async with board, AsyncExitStack() as phones:
+            if ports and ports.sip:
+                await phones.enter_async_context(
+                    telephony.answering_sip(board, ports.sip, settings)
+                )
+            if ports and (bound := ports.audiosocket):
+                await phones.enter_async_context(telephony.answering_audiosocket(board, bound))
             yield
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
@@ -47,14 +47,11 @@ def create_app(blueprint: Blueprint, engines: Engines) -> FastAPI:
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.websocket("/twilio")
-    async def twilio(websocket: WebSocket) -> None:
-        async with _accept(websocket) as peer:
-            await board.connect(await TwilioLine.answer(peer)).run()
+    app.include_router(telephony.twilio_routes(board, settings))
 
     @app.websocket("/webrtc")
     async def webrtc(websocket: WebSocket) -> None:
-        async with _accept(websocket) as peer, WebRtcLine.answer(peer) as line:
+        async with JsonSocket.accept(websocket) as peer, WebRtcLine.answer(peer) as line:
             call = board.connect(line)
             line.on_text = lambda text: call.feed(TextTyped(0, text))
             await asyncio.gather(line.show(call.timeline.subscribe()), call.run())
@@ -65,15 +62,6 @@ def create_app(blueprint: Blueprint, engines: Engines) -> FastAPI:
 
     app.mount("/", StaticFiles(directory=Path(transports.__file__).parent / "page", html=True))
     return app
-
-
-@asynccontextmanager
-async def _accept(websocket: WebSocket) -> AsyncIterator[JsonSocket]:
-    async with JsonSocket.accept(websocket) as peer:
-        with suppress(LineClosedError):
-            yield peer
-        if peer.complaint:
-            log.warning("%s: %s", websocket.url.path, peer.complaint)
 
 
 def web_server(app: FastAPI) -> uvicorn.Server:
@@ -89,21 +77,16 @@ def web_server(app: FastAPI) -> uvicorn.Server:
 
 def run(blueprint: Blueprint) -> None:
     settings = blueprint.settings
-    _listen(settings).close()  # report a busy port now, not after a long download
-    app = create_app(blueprint, load(blueprint))
-    gc.freeze()  # a full collection would walk every model's objects, and stall live audio
-    with _listen(settings) as listener, suppress(KeyboardInterrupt):
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        print(f"midword is ready: open http://{host}:{listener.getsockname()[1]}", flush=True)
-        web_server(app).run([listener])
-
-
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        listener = socket.create_server((settings.host, settings.port), family=family)
-    except OSError as error:
-        cause = describe(error).partition(" (while")[0]
-        raise MidwordError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # calls inherit it
-    return listener
+    with listening(settings):  # report what is wrong now, not after a long download
+        telephony.twilio_webhook(settings)
+        telephony.sip_account(settings)
+    engines = load(blueprint)
+    with listening(settings) as ports, suppress(KeyboardInterrupt):
+        app = create_app(blueprint, engines, ports)
+        gc.freeze()  # a full collection would walk every model's objects, and stall live audio
+        print(f"midword is ready: open http://{address_of(ports.web)}", flush=True)
+        if ports.sip:
+            print(f"From a softphone, call sip:agent@{address_of(ports.sip)}", flush=True)
+        if ports.audiosocket:
+            print(f"Asterisk's AudioSocket can reach {address_of(ports.audiosocket)}", flush=True)
+        web_server(app).run([ports.web])

@@ -11,18 +11,22 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
+    IPvAnyAddress,
     JsonValue,
     UrlConstraints,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from midword.agent.errors import MidwordError, describe
+from midword.agent.phone import SIP_ADDRESS
 from midword.agent.policy import TurnPolicy
 
 PIPER_VOICE = "en_US-ljspeech-medium"
 _INSTRUCTIONS = "You are a friendly voice assistant. Answer in one to three short, plain sentences."
 
+_Port = Annotated[int, Field(ge=0, le=65535)]
 _ServiceUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["http", "https", "ws", "wss"])]
 _BrokerUrl = Annotated[
     AnyUrl, UrlConstraints(allowed_schemes=["mqtt", "mqtts"], host_required=True)
@@ -34,7 +38,13 @@ class Settings(BaseModel):
 
     version: Literal[1] = 1  # of the config file's format
     host: str = Field("127.0.0.1", description="address to listen on")
-    port: int = Field(8765, ge=0, le=65535, description="port to listen on")
+    port: _Port = Field(8765, description="port to listen on")
+    sip_port: _Port | None = Field(None, description="answer SIP calls on this UDP port")
+    sip_account: str | None = Field(None, description="register as sip:USER@HOST[:PORT]")
+    audiosocket_port: _Port | None = Field(None, description="answer Asterisk on this TCP port")
+    twilio_url: HttpUrl | None = Field(None, description="at which Twilio reaches this server")
+    public_ip: IPvAnyAddress | None = Field(None, description="at which callers' audio reaches it")
+    udp_ports: str | None = Field(None, pattern=r"^\d{1,5}-\d{1,5}$", description="A-B, for audio")
     instructions: str = Field(_INSTRUCTIONS, description="the LLM's system prompt")
     greeting: str | None = Field(None, description="said first; without one, the caller starts")
     notice: str | None = Field(None, description="said before the greeting, uninterruptibly")
@@ -61,6 +71,24 @@ class Settings(BaseModel):
         if taken := options.keys() & {"messages", "stream", "tools", "n"}:
             raise ValueError(f"midword sets '{min(taken)}' itself")
         return options
+
+    @field_validator("sip_account")
+    @classmethod
+    def _is_a_sip_address(cls, address: str | None) -> str | None:
+        if address and not SIP_ADDRESS.fullmatch(address):
+            raise ValueError("give sip:USER@HOST, with any password in MIDWORD_SIP_PASSWORD")
+        return address
+
+    @model_validator(mode="after")
+    def _has_room_for_a_call(self) -> Self:
+        if not 0 < self.udp_port_range.start < self.udp_port_range.stop - 2 <= 65534:
+            raise ValueError("udp_ports must be A-B, with at least three ports from 1 to 65535")
+        return self
+
+    @property
+    def udp_port_range(self) -> range:
+        first, last = map(int, (self.udp_ports or "16384-32767").split("-"))
+        return range(first, last + 1)
 
     @property
     def all_voices(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -11,6 +12,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from midword.agent.errors import describe
 from midword.agent.ports import LineClosedError
+from midword.transports.limits import BadMessageError
+
+log = logging.getLogger("midword")
 
 T = TypeVar("T")
 
@@ -18,10 +22,6 @@ LARGEST_MESSAGE = 64 * 1024
 _BACKLOG = 2000
 _POLICY_VIOLATION = 1008
 _LONGEST_REASON = 123  # bytes, by RFC 6455
-
-
-class BadMessageError(LineClosedError):
-    """The peer broke the protocol."""
 
 
 class JsonSocket:
@@ -54,6 +54,9 @@ class JsonSocket:
         self.complaint = complaint
         return BadMessageError(complaint)
 
+    def blame(self, closed: LineClosedError) -> LineClosedError:
+        return self.refuse(str(closed)) if isinstance(closed, BadMessageError) else closed
+
     async def _write(self) -> None:
         while True:
             message = await self._outbox.get()
@@ -68,8 +71,11 @@ class JsonSocket:
         socket = cls(websocket)
         writer = asyncio.create_task(socket._write())
         try:
-            yield socket
+            with suppress(LineClosedError):
+                yield socket
         finally:
+            if socket.complaint:
+                log.warning("%s: %s", websocket.url.path, socket.complaint)
             reason = socket.complaint.encode()[:_LONGEST_REASON].decode(errors="ignore")
             try:
                 with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):

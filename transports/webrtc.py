@@ -1,7 +1,6 @@
 """A browser call: audio over WebRTC, and signalling and events over a socket held throughout."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from fractions import Fraction
@@ -19,6 +18,7 @@ from midword.agent import events as ev
 from midword.agent.audio import Audio, to_pcm16
 from midword.agent.errors import describe
 from midword.agent.ports import LineClosedError
+from midword.transports.limits import Rate
 from midword.transports.paced import PacedLine
 from midword.transports.sockets import JsonSocket
 
@@ -106,19 +106,17 @@ class WebRtcLine(PacedLine):
         return line
 
     async def _follow_page(self, peer: RTCPeerConnection) -> None:
-        typed_at: deque[float] = deque(maxlen=_MOST_TEXTS + 1)
+        texts = Rate(_MOST_TEXTS, "typed turns")
         try:
             while True:
                 match await self._socket.receive(_FROM_PAGE):
                     case _Delay(seconds=seconds):
                         self.delay = seconds
                     case _Text(text=text):
-                        typed_at.append(self._clock())
-                        if len(typed_at) > _MOST_TEXTS and typed_at[-1] - typed_at[0] < 10:
-                            raise self._socket.refuse(f"over {_MOST_TEXTS} typed turns in 10 s")
+                        texts.count()
                         self.on_text(text.strip())
         except LineClosedError as closed:
-            self._closed = closed
+            self._closed = self._socket.blame(closed)
             await asyncio.shield(peer.close())
 
     async def show(self, events: AsyncIterator[ev.Event]) -> None:

@@ -2,9 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
-import numpy as np
-
-from midword.agent.audio import Audio
+from midword.agent.audio import Audio, from_pcm16
 from midword.agent.openai_client import explaining, new_client
 
 _CHUNK_BYTES = 4800  # 100 ms, and never half a sample
@@ -23,4 +21,4 @@ class OpenAiSynthesiser:
                 input=text, model=self._model, voice=voice, response_format="pcm"
             ) as response:
                 async for chunk in response.iter_bytes(_CHUNK_BYTES):
-                    yield np.frombuffer(chunk, "<i2", len(chunk) // 2) / np.float32(32768)
+                    yield from_pcm16(chunk)

@@ -1,3 +1,4 @@
 """`midword bench`: a black-box phone caller that measures an agent by what it hears."""
 
 SCENARIOS = ("reply", "barge", "backchannel", "noise", "pause", "echo", "echo-barge", "silence")
+TRANSPORTS = ("twilio", "sip", "audiosocket")

@@ -8,7 +8,7 @@ from websockets.exceptions import WebSocketException
 
 from midword.agent.errors import MidwordError, describe
 from midword.bench.clips import Clip
-from midword.bench.line import Line, room
+from midword.bench.line import Dialler, Line, room
 from midword.bench.llm import Request, ScriptedLlm
 from midword.bench.sound import SUSTAINED, Span, gain
 
@@ -107,7 +107,7 @@ async def converse(trial: Trial) -> None:
         await until_quiet(line, 2.5, trial.onset + 30.0)
 
 
-async def place_calls(trials: list[Trial], url: str, llm: ScriptedLlm, calls: int) -> None:
+async def place_calls(trials: list[Trial], dial: Dialler, llm: ScriptedLlm, calls: int) -> None:
     waiting = iter(trials)
 
     async def caller(index: int) -> None:
@@ -115,7 +115,7 @@ async def place_calls(trials: list[Trial], url: str, llm: ScriptedLlm, calls: in
         for trial in waiting:
             first = len(llm.requests)
             try:
-                async with asyncio.timeout(85), trial.line.connect(url):
+                async with asyncio.timeout(85), trial.line.connect(dial):
                     await converse(trial)
             except (WebSocketException, OSError) as error:
                 trial.error = describe(error)

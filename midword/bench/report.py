@@ -10,17 +10,18 @@ _CHART_WIDTH = 50
 def report(results: list[Row]) -> Iterator[str]:
     for scenario in dict.fromkeys(result["scenario"] for result in results):
         columns = [result for result in results if result["scenario"] == scenario]
-        yield f"\n{scenario:26}" + "".join(f"{_title(column):>14}" for column in columns)
+        yield f"\n{scenario:26}" + "".join(f"{_title(column):>16}" for column in columns)
         for key in dict.fromkeys(key for column in columns for key in column["summary"]):
             values = (column["summary"].get(key) for column in columns)
-            yield f"{key:26}" + "".join(f"{'' if v is None else f'{v:g}':>14}" for v in values)
+            yield f"{key:26}" + "".join(f"{'' if v is None else f'{v:g}':>16}" for v in values)
         if scenario == "reply":
             for column in columns:
                 yield from _chart(column)
 
 
 def _title(result: Row) -> str:
-    return f"{result['system']} x{result['calls']}"
+    name = result["system" if result["transport"] == "twilio" else "transport"]
+    return f"{name} x{result['calls']}"
 
 
 def _chart(result: Row) -> Iterator[str]:

@@ -36,11 +36,15 @@ class Options:
     seed: int
     clips: Path | None
     peer: str | None
+    transports: Sequence[str]
+    loss: float
+    jitter: float
 
 
 @dataclass
 class _Run:
     system: str
+    transport: str
     scenario: str
     calls: int
     trials: list[Trial]
@@ -51,10 +55,11 @@ class _Run:
 
 def bench(settings: Settings, options: Options) -> list[Row]:
     clips = _clips(settings, options.clips)
-    systems = ["midword", "peer"] if options.peer else ["midword"]
+    systems = [("midword", transport) for transport in options.transports]
+    systems += [("peer", "twilio")] if options.peer else []
     rounds = [
         [
-            _Run(system, scenario, calls, plan(scenario, clips, options.trials, options.seed))
+            _Run(*system, scenario, calls, plan(scenario, clips, options.trials, options.seed))
             for system in systems
         ]
         for calls in options.calls
@@ -69,7 +74,7 @@ def bench(settings: Settings, options: Options) -> list[Row]:
         if options.peer:
             models = ["--asr-dir", whisper, "--voice-file", store.voice_file(settings.voice)]
             commands["peer"] = [*shlex.split(options.peer), *map(str, models)]
-        asyncio.run(_call_all(commands, rounds))
+        asyncio.run(_call_all(commands, rounds, options))
     log.info("transcribing what was heard")
     judge = Judge(whisper)  # only now, so that it takes no CPU from a call
     return [_result(run, judge) for runs in rounds for run in runs]
@@ -89,7 +94,9 @@ def _app(settings: Settings) -> str:
     return f"from midword import Agent, TurnPolicy\nagent = Agent({chosen})\n"
 
 
-async def _call_all(commands: dict[str, list[str]], rounds: list[list[_Run]]) -> None:
+async def _call_all(
+    commands: dict[str, list[str]], rounds: list[list[_Run]], options: Options
+) -> None:
     llms, running = {system: ScriptedLlm() for system in commands}, {}
     async with AsyncExitStack() as stack:
         for system, command in commands.items():
@@ -101,14 +108,19 @@ async def _call_all(commands: dict[str, list[str]], rounds: list[list[_Run]]) ->
             # Single calls alternate between the systems, so that both meet the same machine.
             for part in [slice(n, n + 1) for n in range(count)] if calls == 1 else [slice(count)]:
                 for run in runs:
-                    await _call(run, run.trials[part], running[run.system], llms[run.system])
+                    await _call(
+                        run, run.trials[part], running[run.system], llms[run.system], options
+                    )
 
 
-async def _call(run: _Run, trials: list[Trial], server: servers.Server, llm: ScriptedLlm) -> None:
+async def _call(
+    run: _Run, trials: list[Trial], server: servers.Server, llm: ScriptedLlm, options: Options
+) -> None:
+    dial = server.dialler(run.transport, options.loss, options.jitter)
     run.counted.subtract(await server.metrics())
     run.requests -= len(llm.requests)
     async with asyncio.TaskGroup() as tasks:
-        calling = tasks.create_task(place_calls(trials, server.url, llm, run.calls))
+        calling = tasks.create_task(place_calls(trials, dial, llm, run.calls))
         while not (await asyncio.wait([calling], timeout=5))[0]:
             run.memory = max(run.memory, (await server.metrics()).get(_MEMORY, 0))
     run.requests += len(llm.requests)
@@ -130,5 +142,10 @@ def _result(run: _Run, judge: Judge) -> Row:
         summary["cpu_s_per_call"] = round(run.counted["process_cpu_seconds_total"] / len(rows), 2)
         spent = {stage: run.counted[f"midword_reply_stage_seconds_sum {stage}"] for stage in STAGES}
         stages = {stage: round(1000 * seconds / answers) for stage, seconds in spent.items()}
-    head = {"system": run.system, "scenario": run.scenario, "calls": run.calls}
+    head = {
+        "system": run.system,
+        "transport": run.transport,
+        "scenario": run.scenario,
+        "calls": run.calls,
+    }
     return head | {"summary": summary, "stages_ms": stages, "trials": rows}

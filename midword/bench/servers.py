@@ -1,27 +1,42 @@
 """The agents under test, each in a process of its own."""
 
 import asyncio
-import socket
 import urllib.request
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from midword.agent.errors import MidwordError, describe
+from midword.bench.line import Dialler
+from midword.bench.wires.audiosocket import AudioSocketWire
+from midword.bench.wires.sip import SipWire
+from midword.bench.wires.twilio import TwilioWire
+from midword.listeners import listening
+from midword.settings import Settings
 
 _START_TIMEOUT = 600
 _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Server:
-    def __init__(self, port: int) -> None:
-        self.url = f"ws://127.0.0.1:{port}/twilio"
-        self._port = port
+    def __init__(self) -> None:
+        with listening(Settings(port=0, sip_port=0, audiosocket_port=0)) as spare:
+            self.port, self.sip_port, self.audiosocket_port = (
+                bound.getsockname()[1] for bound in vars(spare).values()
+            )
+
+    def dialler(self, transport: str, loss: float = 0, jitter: float = 0) -> Dialler:
+        if transport == "sip":
+            return partial(SipWire.dial, self.sip_port, loss=loss, jitter=jitter)
+        if transport == "audiosocket":
+            return partial(AudioSocketWire.dial, self.audiosocket_port)
+        return partial(TwilioWire.dial, f"ws://127.0.0.1:{self.port}/twilio")
 
     async def get(self, path: str) -> str | None:
         def fetch() -> str:
-            with _LOOPBACK.open(f"http://127.0.0.1:{self._port}{path}", timeout=5) as response:
+            with _LOOPBACK.open(f"http://127.0.0.1:{self.port}{path}", timeout=5) as response:
                 return str(response.read().decode())
 
         with suppress(OSError):
@@ -39,9 +54,10 @@ class Server:
 
 @asynccontextmanager
 async def started(name: str, command: Sequence[str], llm_url: str) -> AsyncIterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    flags = ["--port", str(port), "--llm-url", llm_url]
+    server = Server()
+    flags = ["--port", str(server.port), "--llm-url", llm_url]
+    if name == "midword":
+        flags += [f"--sip-port={server.sip_port}", f"--audiosocket-port={server.audiosocket_port}"]
     try:
         process = await asyncio.create_subprocess_exec(
             *command, *flags, stdout=asyncio.subprocess.DEVNULL
@@ -49,7 +65,6 @@ async def started(name: str, command: Sequence[str], llm_url: str) -> AsyncItera
     except OSError as error:
         raise MidwordError(f"cannot start {name} ({command[0]}): {describe(error)}") from None
     try:
-        server = Server(port)
         for _ in range(_START_TIMEOUT):
             if process.returncode is not None or await server.get("/healthz") is not None:
                 break

@@ -3,11 +3,11 @@
 import numpy as np
 
 from midword.agent.audio import Audio
-from midword.transports import mulaw
+from midword.transports.g711 import PHONE_RATE
 
 Span = tuple[float, float]
 
-RATE = mulaw.SAMPLE_RATE
+RATE = PHONE_RATE
 NATURAL = 0.75  # the longest silence that a voice makes by itself, as at a comma
 SUSTAINED = 0.8  # a silence that means "stopped"
 _WINDOW = 40  # loudness is judged in 5 ms windows

@@ -8,12 +8,19 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_SETTLING = 0.001
+
 
 class _Selector(selectors.DefaultSelector):
-    now = 0.0
+    def __init__(self, own_sockets: bool) -> None:
+        super().__init__()
+        self.now, self._own_sockets = 0.0, own_sockets
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if len(self.get_map()) > 1:  # a tool has a real socket open, so real time must pass
+        if self._own_sockets:  # the kernel delivers on loopback at once, or nearly
+            if ready := super().select(0 if timeout == 0 else _SETTLING):
+                return ready
+        elif len(self.get_map()) > 1:  # a tool has a real socket open, so real time must pass
             began = time.monotonic()
             ready = super().select(timeout)
             self.now += time.monotonic() - began
@@ -25,8 +32,8 @@ class _Selector(selectors.DefaultSelector):
 
 
 class _Loop(asyncio.SelectorEventLoop):
-    def __init__(self) -> None:
-        self._skipping = _Selector()
+    def __init__(self, own_sockets: bool) -> None:
+        self._skipping = _Selector(own_sockets)
         super().__init__(self._skipping)
 
     def time(self) -> float:
@@ -42,6 +49,7 @@ class _Loop(asyncio.SelectorEventLoop):
         return future
 
 
-def run_simulated(coroutine: Coroutine[Any, Any, T]) -> T:
-    with asyncio.Runner(loop_factory=_Loop) as runner:
+def run_simulated(coroutine: Coroutine[Any, Any, T], own_sockets: bool = False) -> T:
+    """With `own_sockets`, both ends of every socket are on this loop, so time can still jump."""
+    with asyncio.Runner(loop_factory=lambda: _Loop(own_sockets)) as runner:
         return runner.run(coroutine)

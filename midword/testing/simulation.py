@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -12,15 +12,17 @@ from midword.agent.audio import FRAME_SECONDS
 from midword.agent.history import Message
 from midword.agent.llm.shared import SharedLlm
 from midword.agent.orchestrator import Orchestrator
+from midword.agent.phone import Parties
 from midword.agent.ports import Engines
 from midword.api import Agent, blueprint_of
 from midword.testing import stand_ins
 from midword.testing.clock import run_simulated
-from midword.testing.script import CutsIn, HangsUp, Response, Says, Step, Types, Waits
+from midword.testing.script import CutsIn, HangsUp, Presses, Response, Says, Step, Types, Waits
 from midword.tts.session import WordTts
 
 _SILENCE, _RECOGNITION = 0.18, 0.1  # seconds, about as with the real detector and Whisper
 _THOUGHT = 0.7
+_KEY_SECONDS = 0.25
 _COURTESY = 0.3  # for which the agent must be at rest, before the caller takes a turn
 _PATIENCE = 600
 
@@ -35,19 +37,27 @@ class Result:
     state: dict[str, Any]
     reason: str  # why the call ended
     events: list[ev.Event]
+    transferred_to: str | None = None
 
 
-def simulate(agent: Agent, *caller: Step, llm: Sequence[Response] | None = None) -> Result:
+def simulate(
+    agent: Agent,
+    *caller: Step,
+    llm: Sequence[Response] | None = None,
+    number: str = "",
+    parameters: Mapping[str, str] | None = None,
+) -> Result:
     """Play the `caller`'s steps to the agent, then hang up. A plain string is `Says`.
 
     Each LLM request takes the next of `llm`. Leave it out to use the agent's own `llm` or `reply`.
     """
+    parties = Parties(number, parameters=dict(parameters or {}))
     with ThreadPoolExecutor(1) as thread:  # so that it also works inside an async test
-        return thread.submit(run_simulated, _simulate(agent, caller, llm)).result()
+        return thread.submit(run_simulated, _simulate(agent, caller, llm, parties)).result()
 
 
 async def _simulate(
-    agent: Agent, steps: Sequence[Step], responses: Sequence[Response] | None
+    agent: Agent, steps: Sequence[Step], responses: Sequence[Response] | None, parties: Parties
 ) -> Result:
     blueprint, ears, scripted = (
         blueprint_of(agent),
@@ -58,9 +68,9 @@ async def _simulate(
     voices = {name: stand_ins.Hum() for name in behaviour.voices}
     tts = WordTts(voices, stand_ins.InlineWorker(), blueprint.settings.pronunciations)
     llm = SharedLlm(blueprint.llm if blueprint.llm and responses is None else scripted)
-    running = Orchestrator(
-        stand_ins.SilentLine(stand_ins.RATE), Engines(ears, ears, llm, tts), behaviour
-    )
+    line = stand_ins.SilentLine(stand_ins.RATE)
+    line.parties = parties
+    running = Orchestrator(line, Engines(ears, ears, llm, tts), behaviour)
     caller = _Caller(running, ears)
     hooks = running.hooks.watch(running.timeline.subscribe(behaviour.hooked))
     await asyncio.gather(hooks, caller.listen(), running.run(), caller.play(steps))
@@ -79,6 +89,7 @@ async def _simulate(
         state=running.call.state,
         reason=end.reason,
         events=events,
+        transferred_to=line.transferred_to,
     )
 
 
@@ -107,7 +118,7 @@ class _Caller:
     async def play(self, steps: Sequence[Step]) -> None:
         waited = False
         for step in steps:
-            if isinstance(step, CutsIn | HangsUp) and step.after:
+            if isinstance(step, CutsIn | Presses | HangsUp) and step.after:
                 await self._until_said(step.after)
             elif not (isinstance(step, Waits) or waited):
                 await self._until(self._has_rested)
@@ -116,6 +127,10 @@ class _Caller:
                     await self._speak(text)
                 case Types(text):
                     self._running.feed(ev.TextTyped(0, text))
+                case Presses(keys):
+                    for key in keys:
+                        self._running.feed(ev.KeyPressed(0, key))
+                        await asyncio.sleep(_KEY_SECONDS)
                 case Waits(seconds):
                     await asyncio.sleep(seconds)
                 case HangsUp():

@@ -12,6 +12,7 @@ import numpy as np
 from midword.agent.audio import Audio, silence
 from midword.agent.events import Transcribed
 from midword.agent.history import Message, ToolCall
+from midword.agent.phone import Phone
 from midword.agent.ports import VoiceEvent
 from midword.agent.worker import Worker
 from midword.testing.script import Response, Uses
@@ -33,8 +34,13 @@ class InlineWorker(Worker):
         return job()
 
 
-class SilentLine(PacedLine):
+class SilentLine(PacedLine, Phone):
     echoes = False
+    cannot_transfer = ""
+    transferred_to: str | None = None
+
+    async def transfer(self, target: str) -> None:
+        self.transferred_to = target
 
     async def receive(self) -> Audio:
         await self.next_frame()

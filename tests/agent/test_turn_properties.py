@@ -59,6 +59,11 @@ class World:
             if self.random.random() < 0.1:
                 part = self.random.choice(["asr", "llm", "tts"])
                 self.send(ev.Error(end, part, "broke", None if part == "asr" else 1 + n // 2))
+            if self.random.random() < 0.1:
+                self.schedule(end, ev.KeyPressed(0, self.random.choice("1#")))
+            if self.random.random() < 0.05:
+                self.schedule(start, ev.LineHeld(0, True))
+                self.schedule(end + self.random.choice([0, 8]), ev.LineHeld(0, False))
             start = end
 
     def run(self):
@@ -98,7 +103,8 @@ class World:
                 at = self.now + self.random.choice([0.05, 0.2, 1])
                 self.send(ev.ToolsRequested(at, self.attempt, calls, (calls[0].id,), "wait"))
             case do.RunTool(attempt, call):
-                assert call.name == "look" or self.turns.floor not in ("guessing", "holding")
+                in_doubt = ("guessing",) if self.turns._line_held else ("guessing", "holding")
+                assert call.name == "look" or self.turns.floor not in in_doubt
                 done = ev.ToolFinished(0, attempt, call.id, "ok")
                 self.schedule(self.now + self.random.choice([0, 0.3, 2.5]), done)
             case do.ReleaseReply() | do.ResumePlayback():
@@ -154,7 +160,7 @@ def test_history_holds_no_unplayed_word_and_none_twice(worlds):
 
 def test_no_word_of_the_caller_is_lost_or_doubled(worlds):
     for seed, world in enumerate(worlds):
-        stored = [word for words in world.said_by("user") for word in words if word != "mm-hm"]
+        stored = [word for words in world.said_by("user") for word in words if "caller" in word]
         assert sorted(stored) == sorted(set(world.caller_words)), seed
 
 

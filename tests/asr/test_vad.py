@@ -8,7 +8,7 @@ import pytest
 from midword.agent.audio import Framer
 from midword.agent.events import SpeechStarted, SpeechStopped
 from midword.asr.vad import VoiceActivity
-from midword.transports import mulaw
+from midword.transports.g711 import mulaw
 from tests.conftest import AGENT_VOICE, mix, speech
 
 RATE = 8000

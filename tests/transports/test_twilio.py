@@ -15,8 +15,8 @@ from midword.agent.audio import Framer
 from midword.agent.llm.remote import RemoteLlm
 from midword.blueprint import Blueprint
 from midword.server import create_app
-from midword.transports import mulaw
-from midword.transports.twilio import TwilioLine
+from midword.transports.g711 import alaw, mulaw
+from midword.transports.twilio.stream import TwilioLine
 from tests.conftest import mix, speech, transcribe
 from tests.llm_server import LlmServer, serving, unused_port
 
@@ -141,6 +141,12 @@ async def refusal(url, path, messages):
         ("/twilio", [{"event": "start", "start": {}}], "streamSid"),
         ("/twilio", [START, {"event": "media", "media": {"payload": "!?"}}], "base64"),
         ("/twilio", [START, {"event": "dance\n"}], "dance"),
+        ("/twilio", [START, {"event": "dtmf", "dtmf": {"digit": "12"}}], "not a key"),
+        (
+            "/twilio",
+            [{"event": "start", "start": {"streamSid": "", "mediaFormat": {"channels": 2}}}],
+            "channels",
+        ),
         ("/twilio", [START, "x" * 100_000], "exceeds limit"),
         ("/webrtc", [{"type": "answer"}], "offer"),
         ("/webrtc", [{"type": "offer", "sdp": "nonsense"}], "offer"),
@@ -162,7 +168,7 @@ class NoLlm:
 async def test_a_mark_that_was_cleared_does_not_count_as_played():
     class Socket:
         def __init__(self):
-            self.incoming = [{"event": "mark", "mark": {"name": name}} for name in "12"]
+            self.incoming = [START, *({"event": "mark", "mark": {"name": name}} for name in "12")]
 
         def send(self, message):
             pass
@@ -172,7 +178,7 @@ async def test_a_mark_that_was_cleared_does_not_count_as_played():
             return schema.validate_python(self.incoming.pop(0) if self.incoming else media)
 
     for cleared, last_mark in ((False, 2), (True, 0)):
-        line = TwilioLine(Socket(), "MZ1")
+        line = await TwilioLine.answer(Socket(), None)
         for mark in (1, 2):
             line.play(np.zeros(160, np.float32), mark)
         if cleared:
@@ -181,6 +187,8 @@ async def test_a_mark_that_was_cleared_does_not_count_as_played():
         assert line.last_mark == last_mark
 
 
-def test_mulaw_has_the_standard_codes():
+def test_g711_has_the_standard_codes():
     assert mulaw.encode(np.float32([0, 1, -1])) == b"\xff\x80\x00"
     assert list(mulaw.decode(b"\xff\x80\x00") * 32768) == [0, 32124, -32124]
+    assert alaw.encode(np.float32([0, 1, -1])) == b"\xd5\xaa\x2a"
+    assert list(alaw.decode(b"\xd5\xaa\x2a") * 32768) == [8, 32256, -32256]

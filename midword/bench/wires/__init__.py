@@ -1,0 +1,1 @@
+"""The far end of each telephone transport, for a simulated caller."""

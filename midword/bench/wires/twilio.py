@@ -1,0 +1,82 @@
+"""Twilio's side of a media stream, with its marks and `clear`."""
+
+import asyncio
+import base64
+import itertools
+import json
+import math
+import uuid
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed
+
+from midword.agent.audio import Audio
+from midword.bench.line import HungUpError, Line
+from midword.bench.sound import RATE
+from midword.transports.g711 import mulaw
+
+
+class TwilioWire:
+    def __init__(self, socket: ClientConnection, line: Line) -> None:
+        self._socket, self._line = socket, line
+        self._marks: deque[tuple[int, str]] = deque()
+        self._sequence, self._chunks = itertools.count(1), itertools.count(1)
+        self._sid = "MZ" + uuid.uuid4().hex
+
+    @classmethod
+    @asynccontextmanager
+    async def dial(cls, url: str, line: Line) -> AsyncIterator["TwilioWire"]:
+        async with connect(url, proxy=None, compression=None, close_timeout=2) as socket:
+            wire = cls(socket, line)
+            ids = {"accountSid": "AC" + "0" * 32, "callSid": "CA" + wire._sid[2:]}
+            form = {"encoding": "audio/x-mulaw", "sampleRate": RATE, "channels": 1}
+            start = {"tracks": ["inbound"], "customParameters": {}, "mediaFormat": form}
+            await socket.send(json.dumps({"event": "connected", "protocol": "Call"}))
+            await wire._send("start", ids | start | {"streamSid": wire._sid})
+            listener = asyncio.create_task(wire._listen())
+            try:
+                yield wire
+                with suppress(HungUpError):
+                    await wire._send("stop", ids)
+            finally:
+                listener.cancel()
+
+    async def send(self, frame: Audio) -> None:
+        chunk, payload = next(self._chunks), base64.b64encode(mulaw.encode(frame)).decode()
+        media = {"track": "inbound", "chunk": str(chunk), "timestamp": str(20 * (chunk - 1))}
+        await self._send("media", media | {"payload": payload})
+        await self._return_marks(self._line.now * RATE)
+
+    async def press(self, key: str) -> None:
+        await self._send("dtmf", {"track": "inbound_track", "digit": key})
+
+    async def _send(self, event: str, body: dict[str, Any]) -> None:
+        head = {"event": event, "sequenceNumber": str(next(self._sequence))}
+        try:
+            await self._socket.send(json.dumps(head | {"streamSid": self._sid, event: body}))
+        except ConnectionClosed as closed:
+            reason = closed.rcvd.reason if closed.rcvd else "the connection was lost"
+            raise HungUpError(reason or "the agent hung up") from None
+
+    async def _return_marks(self, played: float) -> None:
+        while self._marks and self._marks[0][0] <= played:
+            await self._send("mark", {"name": self._marks.popleft()[1]})
+
+    async def _listen(self) -> None:
+        with suppress(ConnectionClosed, HungUpError):
+            async for raw in self._socket:
+                message = json.loads(raw)
+                if message.get("streamSid") != self._sid:
+                    continue  # not addressed to this stream, so it is not played
+                if message["event"] == "media":
+                    self._line.hear(mulaw.decode(base64.b64decode(message["media"]["payload"])))
+                elif message["event"] == "mark":
+                    self._marks.append((self._line.queued, message["mark"]["name"]))
+                    await self._return_marks(self._line.now * RATE)
+                elif message["event"] == "clear":
+                    self._line.clear()
+                    await self._return_marks(math.inf)

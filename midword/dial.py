@@ -1,0 +1,53 @@
+"""`midword dial`: the agent calls someone."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Mapping
+
+from midword.agent.errors import MidwordError
+from midword.agent.phone import checked_target
+from midword.agent.ports import Engines
+from midword.blueprint import Blueprint
+from midword.engines import load
+from midword.listeners import bind
+from midword.switchboard import Switchboard
+from midword.telephony import sip_account, sip_phone, twilio_webhook
+from midword.transcript import print_call
+
+
+def dial(
+    blueprint: Blueprint, target: str, caller_id: str | None, parameters: Mapping[str, str]
+) -> None:
+    settings, target = blueprint.settings, checked_target(target)
+    direct = target.lower().startswith("sip:")
+    if not direct and (webhook := twilio_webhook(settings)):
+        if not (caller_id and (account := os.environ.get("TWILIO_ACCOUNT_SID"))):
+            raise MidwordError("a call by Twilio needs --from NUMBER and TWILIO_ACCOUNT_SID")
+        placed = webhook.api.dial(
+            account, target, checked_target(caller_id), webhook.url(parameters)
+        )
+        print(f"Twilio is calling {target}: {asyncio.run(placed)}")
+    elif sip_account(settings) or direct:
+        if caller_id:
+            raise MidwordError("--from is for Twilio; on SIP, the account is the caller")
+        with bind(settings.host, settings.sip_port or 0, udp=True) as bound:
+            asyncio.run(_talk(blueprint, load(blueprint), bound, target, parameters))
+    else:
+        raise MidwordError("a number needs --sip-account or --twilio-url; or give a sip: address")
+
+
+async def _talk(
+    blueprint: Blueprint,
+    engines: Engines,
+    bound: socket.socket,
+    target: str,
+    parameters: Mapping[str, str],
+) -> None:
+    async with (
+        Switchboard(blueprint, engines) as board,
+        sip_phone(bound, blueprint.settings) as phone,
+        phone.dial(target, parameters) as line,
+    ):
+        call = board.connect(line)
+        await asyncio.gather(print_call(call.timeline.subscribe()), call.run())

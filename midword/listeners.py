@@ -1,0 +1,57 @@
+"""Opens the ports that the settings name."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from midword.agent.errors import MidwordError, describe
+from midword.settings import Settings
+from midword.transports.sip.account import SIP_PORT
+
+
+@dataclass(frozen=True)
+class Listeners:
+    web: socket.socket
+    sip: socket.socket | None = None
+    audiosocket: socket.socket | None = None
+
+
+@contextmanager
+def listening(settings: Settings) -> Iterator[Listeners]:
+    sip_port = SIP_PORT if settings.sip_account and settings.sip_port is None else settings.sip_port
+    with ExitStack() as opened:
+
+        def port(number: int | None, udp: bool = False) -> socket.socket | None:
+            return (
+                None if number is None else opened.enter_context(bind(settings.host, number, udp))
+            )
+
+        web = opened.enter_context(bind(settings.host, settings.port))
+        yield Listeners(web, port(sip_port, udp=True), port(settings.audiosocket_port))
+
+
+def bind(host: str, port: int, udp: bool = False) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return _bind_udp((host, port), family) if udp else _bind_tcp((host, port), family)
+    except OSError as error:
+        cause = describe(error).partition(" (while")[0]
+        raise MidwordError(f"cannot listen on {host}:{port}: {cause}") from None
+
+
+def address_of(bound: socket.socket) -> str:
+    host, port = bound.getsockname()[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _bind_tcp(address: tuple[str, int], family: int) -> socket.socket:
+    listener = socket.create_server(address, family=family, backlog=1024)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # calls inherit it
+    return listener
+
+
+def _bind_udp(address: tuple[str, int], family: int) -> socket.socket:
+    with socket.socket(family, socket.SOCK_DGRAM) as draft:
+        draft.bind(address)
+        return draft.dup()

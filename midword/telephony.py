@@ -1,0 +1,109 @@
+"""Connects telephone lines to the switchboard: Twilio's routes, and the SIP and Asterisk ports."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Request, Response, WebSocket
+from fastapi.responses import PlainTextResponse
+
+from midword.agent.errors import MidwordError, describe
+from midword.agent.ports import LineClosedError
+from midword.settings import Settings
+from midword.switchboard import Switchboard
+from midword.transports.audiosocket import AudioSocketLine
+from midword.transports.sip.account import Account
+from midword.transports.sip.phone import SipPhone
+from midword.transports.sockets import LARGEST_MESSAGE, JsonSocket
+from midword.transports.twilio.stream import TwilioLine
+from midword.transports.twilio.webhook import STREAM_PATH, VOICE_PATH, Webhook
+
+log = logging.getLogger("midword")
+
+_SIGNATURE = "x-twilio-signature"
+
+
+def twilio_webhook(settings: Settings) -> Webhook | None:
+    return Webhook(str(settings.twilio_url)) if settings.twilio_url else None
+
+
+def sip_account(settings: Settings) -> Account | None:
+    return Account.at(settings.sip_account) if settings.sip_account else None
+
+
+def sip_phone(bound: socket.socket, settings: Settings) -> SipPhone:
+    public_ip = str(settings.public_ip) if settings.public_ip else None
+    return SipPhone(bound, settings.udp_port_range, public_ip, sip_account(settings))
+
+
+def twilio_routes(board: Switchboard, settings: Settings) -> APIRouter:
+    routes, webhook = APIRouter(), twilio_webhook(settings)
+
+    @routes.post(VOICE_PATH)
+    async def voice(request: Request) -> Response:
+        if not webhook:
+            return _refusal(503, "the webhook needs --twilio-url and TWILIO_AUTH_TOKEN")
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > LARGEST_MESSAGE:
+                return _refusal(413, f"the request is over {LARGEST_MESSAGE} bytes")
+        form = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+        query = request.scope["query_string"].decode("latin-1")
+        if not webhook.signs_request(request.headers.get(_SIGNATURE, ""), query, form):
+            return _refusal(403, "wrong signature: check --twilio-url and TWILIO_AUTH_TOKEN")
+        try:
+            return Response(webhook.answer(dict(form), query), media_type="text/xml")
+        except MidwordError as error:
+            return _refusal(400, describe(error))
+
+    @routes.websocket(STREAM_PATH)
+    async def stream(websocket: WebSocket) -> None:
+        if webhook and not webhook.signs_socket(websocket.headers.get(_SIGNATURE, "")):
+            await websocket.send_denial_response(_refusal(403, "the socket's signature is wrong"))
+            return
+        async with JsonSocket.accept(websocket) as peer:
+            await board.connect(await TwilioLine.answer(peer, webhook)).run()
+
+    return routes
+
+
+def _refusal(status: int, reason: str) -> Response:
+    log.warning("Twilio: %s", reason)
+    return PlainTextResponse(reason, status)
+
+
+@asynccontextmanager
+async def answering_sip(
+    board: Switchboard, bound: socket.socket, settings: Settings
+) -> AsyncIterator[None]:
+    async with sip_phone(bound, settings) as phone:
+        phone.take_calls(lambda line: board.connect(line).run())
+        yield
+
+
+@asynccontextmanager
+async def answering_audiosocket(board: Switchboard, bound: socket.socket) -> AsyncIterator[None]:
+    calls: set[asyncio.Task[None]] = set()
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            async with AudioSocketLine.answer(reader, writer) as line:
+                await board.connect(line).run()
+        except LineClosedError as error:
+            log.warning("AudioSocket: %s", error)
+
+    def on_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        calls.add(call := asyncio.create_task(answer(reader, writer)))
+        call.add_done_callback(calls.discard)
+
+    server = await asyncio.start_server(on_connection, sock=bound)
+    try:
+        yield
+    finally:
+        server.close()
+        for call in calls:
+            call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)

@@ -1,0 +1,261 @@
+"""The real server with all its ports, on simulated time, with tones in place of speech."""
+
+import asyncio
+import functools
+import json
+import os
+from collections import Counter
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import replace
+from fractions import Fraction
+from unittest import mock
+
+import av
+import numpy as np
+from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription
+from aiortc.mediastreams import MediaStreamError
+from websockets.asyncio.client import connect
+
+from midword import Agent
+from midword.agent import events as ev
+from midword.agent.audio import Resampler, decibels, to_pcm16
+from midword.agent.llm.shared import SharedLlm
+from midword.agent.ports import Engines
+from midword.api import blueprint_of
+from midword.bench.clips import Clip
+from midword.bench.line import HungUpError, Line
+from midword.bench.wires.audiosocket import AudioSocketWire
+from midword.bench.wires.sip import SipWire
+from midword.bench.wires.twilio import TwilioWire
+from midword.listeners import listening
+from midword.server import create_app, web_server
+from midword.testing.clock import run_simulated
+from midword.testing.stand_ins import Hum, InlineWorker, ScriptedLlm
+from midword.tts.session import WordTts
+
+RATE = 8000
+COUNTING = "one two three four five six seven eight nine ten"
+ANSWER = "red green blue"
+PITCHES = {word: 400 + 100 * n for n, word in enumerate(f"{COUNTING} {ANSWER}".split())}
+TELEPHONES = ["twilio", "audiosocket", "sip"]
+
+
+def simulated(test):
+    @functools.wraps(test)
+    def run(*args, **keywords):
+        with mock.patch("aioice.ice.get_host_addresses", lambda *_, **__: ["127.0.0.1"]):
+            return run_simulated(asyncio.wait_for(test(*args, **keywords), 1000), own_sockets=True)
+
+    return run
+
+
+def tone(pitch, seconds, rate=RATE):
+    return np.float32(0.2 * np.sin(2 * np.pi * pitch * np.arange(round(seconds * rate)) / rate))
+
+
+def words_in(audio):
+    """Those that were heard to their end, or within 40 ms of it."""
+    frames = audio[: len(audio) // 160 * 160].reshape(-1, 160)
+    pitches = Counter(50 * np.abs(np.fft.rfft(f)).argmax() for f in frames if decibels(f) > -30)
+    named = {pitch: word for word, pitch in PITCHES.items()}
+    return " ".join(named[p] for p, frames in pitches.items() if frames >= 13 and p in named)
+
+
+class Whistler(Hum):
+    def new_voice(self):
+        return Whistler()
+
+    def begin_turn(self):
+        super().begin_turn()
+        self.words = []
+
+    def read(self, words, ahead):
+        self.words += words
+        return super().read(words, ahead)
+
+    def render(self, voices):
+        (voice,) = voices
+        voice._rendered += 1
+        return [tone(PITCHES.get(voice.words.pop(0).strip(".,"), 3000), 0.3)]
+
+
+class Ears:
+    """Any sound is speech, and says "Stop"."""
+
+    def __init__(self):
+        self.began = self.last_sound = None
+        self.transcripts = asyncio.Queue()
+
+    def open(self, sample_rate=None):
+        return Ears() if sample_rate else nullcontext(Ears())
+
+    async def hear(self, frame, played, t):
+        change = None
+        if decibels(frame) > -35:
+            if self.began is None:
+                change, self.began = ev.SpeechStarted(t, t - 0.02), t
+            self.last_sound = t
+        elif self.began is not None and t > self.last_sound + 0.17:
+            change, self.began = ev.SpeechStopped(t, self.last_sound), None
+        return frame, change
+
+    def push(self, frame, t, change):
+        if isinstance(change, ev.SpeechStarted):
+            self.began = change.since
+        elif change:
+            self.transcripts.put_nowait(ev.Transcribed(t, "Stop", self.began, change.since))
+
+    def hurry(self):
+        pass
+
+    def close_segment(self, until):
+        pass
+
+    async def transcript(self):
+        return await self.transcripts.get()
+
+
+def toy_engines(blueprint, tts=None):
+    voice = tts or WordTts(dict.fromkeys(blueprint.settings.all_voices, Whistler()), InlineWorker())
+    return Engines(Ears(), Ears(), SharedLlm(blueprint.llm), voice)
+
+
+def toy_agent(*replies, **settings):
+    return Agent(llm=ScriptedLlm(replies), **settings)
+
+
+class Exchange:
+    def __init__(self, agent, tts=None, engines=None, **settings):
+        self.events, self.calls = [], []
+        for kind in ev.SETTLED:
+            agent.on(kind)(self._note)
+        blueprint = blueprint_of(agent)
+        chosen = {"port": 0, "sip_port": 0, "audiosocket_port": 0} | settings
+        self.blueprint = replace(blueprint, settings=blueprint.settings.updated(chosen, "test"))
+        self._engines = engines or toy_engines(self.blueprint, tts)
+
+    async def _note(self, event, call):
+        self.events.append(event)
+        self.calls += [call] * isinstance(event, ev.CallStarted)
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    async def ended(self, count=1):
+        await until(lambda: len(self.of(ev.CallEnded)) >= count)
+        return self.of(ev.CallEnded)[count - 1]
+
+    @asynccontextmanager
+    async def running(self):
+        with listening(self.blueprint.settings) as ports:
+            self.port, self.sip_port, self.audiosocket_port = (
+                bound.getsockname()[1] for bound in vars(ports).values()
+            )
+            self.server = web_server(create_app(self.blueprint, self._engines, ports))
+            serving = asyncio.create_task(self.server._serve([ports.web]))
+            await until(lambda: self.server.started)
+            try:
+                yield self
+            finally:
+                self.server.should_exit = True
+                await serving
+
+    @asynccontextmanager
+    async def call(self, transport, **network):
+        dial = {
+            "twilio": (TwilioWire, f"ws://127.0.0.1:{self.port}/twilio"),
+            "webrtc": (WebRtcWire, f"ws://127.0.0.1:{self.port}/webrtc"),
+            "audiosocket": (AudioSocketWire, self.audiosocket_port),
+            "sip": (SipWire, self.sip_port),
+        }
+        (kind, address), caller = dial[transport], Caller(np.random.default_rng(0))
+        async with caller.connect(functools.partial(kind.dial, address, **network)) as caller.wire:
+            yield caller
+
+
+async def until(condition, patience=700):
+    async with asyncio.timeout(patience):
+        while not condition():
+            await asyncio.sleep(0.1)
+
+
+def left_open():
+    return len(asyncio.all_tasks()), len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+
+
+class Caller(Line):
+    def speak(self, seconds=0.4):
+        return self.say(Clip("", "question", "", 0, seconds, tone(250, seconds)), lead=0)[0]
+
+    async def listen(self, seconds):
+        await self.wait(self.now + seconds)
+
+    async def until_audible(self):
+        while not self.audible(0.02):
+            await self.wait(0)
+
+    async def until_hung_up(self):
+        try:
+            await self.listen(60)
+        except HungUpError as ending:
+            return str(ending)
+        raise AssertionError("the agent did not hang up")
+
+    def words(self, start=0.0, end=None):
+        return words_in(self.heard[round(start * RATE) : round((end or self.now) * RATE)])
+
+
+class WebRtcWire(MediaStreamTrack):
+    """A browser, as aiortc."""
+
+    kind, muted = "audio", False
+
+    def __init__(self, socket):
+        super().__init__()
+        self.socket, self.frames, self.sent = socket, asyncio.Queue(), 0
+        self.upward = Resampler(RATE, 48_000)
+
+    @classmethod
+    @asynccontextmanager
+    async def dial(cls, url, line):
+        peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
+        async with connect(url, max_queue=None) as socket:
+            peer.addTrack(wire := cls(socket))
+            await peer.setLocalDescription(await peer.createOffer())
+            await socket.send(json.dumps({"type": "offer", "sdp": peer.localDescription.sdp}))
+            answer = json.loads(await socket.recv())["sdp"]
+            await peer.setRemoteDescription(RTCSessionDescription(answer, "answer"))
+            await until(lambda: peer.connectionState == "connected")
+            await socket.send(json.dumps({"type": "delay", "seconds": 0.12}))  # aiortc's buffer
+            listener = asyncio.create_task(wire.listen(peer.getReceivers()[0].track, line))
+            follower = asyncio.create_task(wire.follow())
+            try:
+                yield wire
+            finally:
+                listener.cancel()
+                follower.cancel()
+                await peer.close()
+
+    async def listen(self, track, line):
+        downward = Resampler(48_000, RATE)
+        with suppress(MediaStreamError):
+            while True:
+                left = (await track.recv()).to_ndarray()[0, ::2] / np.float32(32768)
+                line.hear_stream(downward.push_frame(left) * (not self.muted))
+
+    async def follow(self):
+        """The page mutes itself on a hold, since its own buffer cannot be flushed."""
+        async for text in self.socket:
+            if (event := json.loads(text))["type"] == "floor_changed":
+                self.muted = event["floor"] == "holding"
+
+    async def send(self, frame):
+        if self.socket.close_code:
+            raise HungUpError(self.socket.close_reason or "the agent hung up")
+        self.frames.put_nowait(self.upward.push_frame(frame))
+
+    async def recv(self):
+        frame = av.AudioFrame.from_ndarray(to_pcm16(await self.frames.get())[None], "s16", "mono")
+        frame.sample_rate, frame.time_base, frame.pts = 48_000, Fraction(1, 48_000), self.sent
+        self.sent += frame.samples
+        return frame

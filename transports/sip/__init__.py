@@ -1,0 +1,1 @@
+"""SIP and RTP, on aiosipua and aiortp."""

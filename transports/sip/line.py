@@ -1,0 +1,101 @@
+"""One SIP call as a line, whichever side placed it."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import suppress
+
+from aiosipua import SdpMessage
+
+from midword.agent.audio import FRAMES_PER_SECOND, Audio
+from midword.agent.errors import MidwordError, printable
+from midword.agent.events import LineHeld
+from midword.agent.phone import Parties
+from midword.agent.ports import LineClosedError
+from midword.transports.limits import MEDIA_TIMEOUT, BadMessageError
+from midword.transports.sip import sdp
+from midword.transports.sip.rtp import Rtp
+from midword.transports.sip.udp import Address
+from midword.transports.telephone import PacedTelephone, vanished
+
+_HOLD_TIMEOUT = 600  # a phone on hold may send nothing at all
+_TRANSFER_TIMEOUT = 60
+_BACKLOG = 2 * FRAMES_PER_SECOND
+
+
+class SipLine(PacedTelephone):
+    cannot_transfer = ""
+    refer: Callable[[str], None]  # sends the REFER
+
+    def __init__(self, parties: Parties, rtp: Rtp, advertised: Address) -> None:
+        super().__init__(parties)
+        self.closed: LineClosedError | None = None
+        self._rtp, self._advertised = rtp, advertised
+        self._incoming: asyncio.Queue[Audio | None] = asyncio.Queue(_BACKLOG)
+        self._session, self._version = random.getrandbits(31), 0
+        self._transfer: asyncio.Future[tuple[int, str]] | None = None
+        rtp.on_audio, rtp.on_key = self._on_audio, self._on_key
+
+    def offer(self) -> SdpMessage:
+        return self._numbered(sdp.offer(*self._advertised))
+
+    def answer(self, peer: sdp.Peer) -> SdpMessage:
+        self.talk_to(peer)
+        return self._numbered(sdp.answer(peer, *self._advertised))
+
+    def _numbered(self, description: SdpMessage) -> SdpMessage:
+        """A peer may ignore an SDP whose version has not risen."""
+        self._version += 1
+        description.origin.session_id = str(self._session)
+        description.origin.session_version = str(self._version)
+        return description
+
+    def talk_to(self, peer: sdp.Peer) -> None:
+        self._rtp.talk_to(peer)
+        if peer.held != self.held:
+            self.held = peer.held
+            self.report(LineHeld(0, self.held))
+
+    def close(self, reason: LineClosedError) -> None:
+        self.closed = self.closed or reason
+        self._on_audio(None)
+
+    async def receive(self) -> Audio:
+        while not self.closed:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    audio = await self._incoming.get()
+                if audio is not None and not self.held:  # music on hold is not the caller
+                    return audio
+            patience = _HOLD_TIMEOUT if self.held else MEDIA_TIMEOUT
+            if self._clock() > self._rtp.heard_at + patience:
+                self.close(LineClosedError("left on hold") if self.held else vanished())
+        raise self.closed
+
+    async def transfer(self, target: str) -> None:
+        self._transfer = asyncio.get_running_loop().create_future()
+        self.refer(target)
+        try:
+            status, reason = await asyncio.wait_for(self._transfer, _TRANSFER_TIMEOUT)
+        except TimeoutError:
+            raise MidwordError(f"no outcome in {_TRANSFER_TIMEOUT} s") from None
+        if status >= 300:
+            raise MidwordError(f"{status} {printable(reason)}")
+
+    def on_transfer_progress(self, status: int, reason: str) -> None:
+        if status >= 200 and self._transfer and not self._transfer.done():
+            self._transfer.set_result((status, reason))
+
+    def _on_audio(self, audio: Audio | None) -> None:
+        with suppress(asyncio.QueueFull):
+            self._incoming.put_nowait(audio)
+
+    def _on_key(self, key: str) -> None:
+        try:
+            self._press(key)
+        except BadMessageError as error:
+            self.close(error)
+
+    def _send(self, frame: Audio) -> None:
+        if not self.closed:
+            self._rtp.send(frame)

@@ -1,0 +1,62 @@
+"""What the three telephone transports share."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from midword.agent.audio import Audio
+from midword.agent.errors import printable
+from midword.agent.events import KeyPressed
+from midword.agent.phone import Parties, Phone
+from midword.transports.g711 import PHONE_RATE
+from midword.transports.limits import MEDIA_TIMEOUT, BadMessageError, Rate
+from midword.transports.paced import PacedLine
+
+_KEYS = set("0123456789*#ABCD")
+_MOST_KEYS = 100
+_TYPICAL_DELAY = 0.04  # the network, and the jitter buffer of the caller's phone
+_LONGEST_DELAY = 0.3
+
+
+class Telephone(Phone):
+    echoes = True
+
+    def __init__(self, parties: Parties) -> None:
+        self.parties = parties
+        self._presses = Rate(_MOST_KEYS, "keys")
+
+    def _press(self, key: str) -> None:
+        if key.upper() not in _KEYS:
+            raise BadMessageError(f"'{printable(key)[:8]}' is not a key")
+        self._presses.count()
+        self.report(KeyPressed(0, key.upper()))
+
+
+class PacedTelephone(Telephone, PacedLine):
+    """One whose far end plays each frame as it comes, so barge-in is ceasing to send speech."""
+
+    def __init__(self, parties: Parties, sample_rate: int = PHONE_RATE) -> None:
+        Telephone.__init__(self, parties)
+        PacedLine.__init__(self, sample_rate)
+        self.delay = _TYPICAL_DELAY
+
+    def _send(self, frame: Audio) -> None:
+        raise NotImplementedError
+
+    @asynccontextmanager
+    async def sending(self) -> AsyncIterator[None]:
+        async def send_frames() -> None:
+            while True:
+                self._send(await self.next_frame())
+
+        sender = asyncio.create_task(send_frames())
+        try:
+            yield
+            # A hang-up empties the far end's buffer, and its depth is only a guess.
+            await asyncio.sleep(_LONGEST_DELAY)
+        finally:
+            sender.cancel()
+
+
+def vanished() -> BadMessageError:
+    return BadMessageError(f"no audio for {MEDIA_TIMEOUT} s")

@@ -1,0 +1,1 @@
+"""Twilio: its media stream, its webhook and its REST API."""
