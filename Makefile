@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-engines lint
 
 run: .venv/ready
 	$(BIN)/midword serve $(ARGS)
 
 test: lint
 	$(BIN)/pytest $(ARGS)
+
+# NeMo brings some 200 packages, so it has an environment of its own.
+test-engines: .venv-nemo/ready
+	.venv-nemo/bin/pytest tests/tts/test_engines.py tests/tts/test_voicechat.py -k voicechat $(ARGS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -18,4 +22,12 @@ lint: .venv/ready
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@# Without its dependencies, which would hold torch, numpy and transformers back.
+	$(BIN)/pip install --quiet --no-deps moshi==0.2.13
+	touch $@
+
+.venv-nemo/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-nemo
+	.venv-nemo/bin/pip install --quiet "$$(grep ^torch constraints.txt)" --editable ".[voicechat]" \
+		msgpack pytest pytest-asyncio python-multipart
 	touch $@

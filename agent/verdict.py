@@ -42,7 +42,7 @@ def same_words(one: str, other: str) -> bool:
 
 
 def _plain_words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower().replace("'", ""))
+    return re.findall(r"\w+", re.sub("['\u2019]", "", text.lower()))
 
 
 def _without(words: list[str], phrases: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from midword.agent.errors import MidwordError
 from midword.agent.events import SpeechStarted, SpeechStopped, Transcribed
 from midword.agent.ports import VoiceEvent
 from midword.asr.end_of_turn import finished
-from midword.asr.recognition import ends_sentence
+from midword.asr.recognition import is_punctuated
 
 _URL = "wss://api.deepgram.com/v1/listen"
 _ENDPOINTING_MS = 200
@@ -25,11 +25,20 @@ _BACKLOG = 500  # frames
 
 
 class Deepgram:
-    def __init__(self, url: str | None, model: str, vocabulary: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        url: str | None,
+        model: str,
+        vocabulary: Sequence[str] = (),
+        languages: Sequence[str] = ("en",),
+    ) -> None:
         if not (key := os.environ.get("DEEPGRAM_API_KEY")):
             raise MidwordError("Deepgram needs a key: set DEEPGRAM_API_KEY")
         query = {"model": model, "encoding": "linear16", "sample_rate": LISTENING_RATE}
         query |= {"interim_results": "true", "punctuate": "true", "endpointing": _ENDPOINTING_MS}
+        self._language = languages[0]
+        if tuple(languages) != ("en",):  # which is its default
+            query["language"] = "multi" if languages[1:] else self._language
         hints = {"keyterm" if model.startswith("nova-3") else "keywords": vocabulary}
         address, _, given = (url or _URL).partition("?")
         self._url = f"{address}?{urlencode(query | hints, doseq=True)}&{given}".rstrip("&")
@@ -37,7 +46,7 @@ class Deepgram:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator["_Stream"]:
-        stream = _Stream()
+        stream = _Stream(self._language)
         talking = asyncio.create_task(self._talk(stream))  # audio waits in the stream meanwhile
         try:
             yield stream
@@ -73,7 +82,8 @@ class _Results(BaseModel):
 
 
 class _Stream:
-    def __init__(self) -> None:
+    def __init__(self, language: str) -> None:
+        self._language = language
         self.results: asyncio.Queue[_Results | Exception] = asyncio.Queue(_BACKLOG)
         self._outbox: asyncio.Queue[bytes | str] = asyncio.Queue(_BACKLOG)
         self._now = self._sent = self._closed_until = self._final_until = 0.0
@@ -135,6 +145,6 @@ class _Stream:
             self._silent_since, self._finalizing = math.inf, False
         if not (text or owed):
             return None
-        punctuation = (0.95 if results.speech_final else 0.8) if ends_sentence(text) else 0.3
-        whole = finished(text, punctuation, silence(0))
+        punctuation = (0.95 if results.speech_final else 0.8) if is_punctuated(text) else 0.3
+        whole = finished(text, punctuation, silence(0), self._language)
         return Transcribed(self._now, text, start, end, results.is_final, finished=whole)

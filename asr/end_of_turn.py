@@ -1,7 +1,7 @@
 """How finished a turn sounds, from 0 to 1. Four witnesses vote, in log-odds:
 
 - Whisper, which hears both wording and tune, by its odds on a full stop or question mark;
-- a small classifier of the last words, trained by tools/train_ending.py;
+- a small classifier of the last words, in English only, trained by tools/train_ending.py;
 - the voice itself, which fades at the end of a thought and stays up in the middle of one;
 - the turn's shape: a question, or a turn of some length, is more often whole.
 """
@@ -15,29 +15,23 @@ from pathlib import Path
 import numpy as np
 
 from midword.agent.audio import LISTENING_FRAME, Audio, Framer, decibels
+from midword.asr.phrases import PHRASES, Phrases
 
 WEIGHTS_FILE = Path(__file__).with_name("ending.json")
 
-_DIGIT_WORDS = re.compile(r"\b(?:zero|oh|one|two|three|four|five|six|seven|eight|nine)\b")
-_NUMBER_TOPIC = re.compile(r"\b(?:number|code|phone|zip|pin|account|card|extension|reference)\b")
 _WHOLE_NUMBERS = (10, 11, 16)  # digits in a phone or card number
-_SHORT_ANSWER = re.compile(
-    r"(?:(?:yes|yeah|yep|no|nope|stop|wait|ok|okay|sure|right|hello|hi|thanks|please) ?){1,2}"
-)
-_HESITATION = re.compile(
-    r"\b(?:u+[mh]+|e+r+m*|and|or|but|because|the|my|your|(?:with|for|of|have|want|need) an?)\W*$"
-)
 
 
-def finished(text: str, punctuation: float, audio: Audio) -> float:
+def finished(text: str, punctuation: float, audio: Audio, language: str = "en") -> float:
     """`punctuation` is Whisper's probability that the sentence ends after the last word."""
-    text = text.lower()
-    if _HESITATION.search(text) or _ends_inside_a_number(text):
+    text, phrases = text.lower().replace("\u2019", "'"), PHRASES[language]
+    if phrases.hesitation.search(text) or _ends_inside_a_number(text, phrases):
         return 0.0
-    if _SHORT_ANSWER.fullmatch(" ".join(words_of(text))) and not text.endswith((",", "..")):
+    if phrases.short_answer.fullmatch(" ".join(words_of(text))) and not text.endswith((",", "..")):
         return 0.8  # too short to have a tune, and Whisper punctuates it at random
     punctuation = min(max(punctuation, 0.02), 0.98)
-    odds = math.log(punctuation / (1 - punctuation)) + 0.3 * (wording(text) + fading(audio))
+    odds = math.log(punctuation / (1 - punctuation)) + 0.3 * fading(audio)
+    odds += 0.3 * wording(text) if language == "en" else 0
     odds += text.endswith("?") + 0.25 * min(4, max(0, len(text.split()) - 4))
     return round(1 / (1 + math.exp(1.5 - odds)), 3)
 
@@ -60,7 +54,7 @@ def fading(audio: Audio) -> float:
 
 
 def words_of(text: str) -> list[str]:
-    return re.findall(r"[a-z]+(?:'[a-z]+)?|\d+", text.lower())
+    return re.findall(r"[^\W\d_]+(?:'[^\W\d_]+)?|\d+", text.lower())
 
 
 def features(words: list[str]) -> list[str]:
@@ -73,8 +67,10 @@ def _weights() -> dict[str, float]:
     return dict(json.loads(WEIGHTS_FILE.read_text("utf-8")))
 
 
-def _ends_inside_a_number(text: str) -> bool:
+def _ends_inside_a_number(text: str, phrases: Phrases) -> bool:
     """People read numbers out in groups, and each group sounds complete."""
-    run = re.search(r"(?<![\d$:])\d[\d ,.-]*$", _DIGIT_WORDS.sub("0", text).rstrip("?!"))
+    run = re.search(r"(?<![\d$:])\d[\d ,.-]*$", phrases.digit.sub("0", text).rstrip("?!"))
     digits = sum(map(str.isdigit, run[0])) if run else 0
-    return digits not in _WHOLE_NUMBERS and digits >= (2 if _NUMBER_TOPIC.search(text) else 3)
+    return digits not in _WHOLE_NUMBERS and digits >= (
+        2 if phrases.number_topic.search(text) else 3
+    )

@@ -7,11 +7,14 @@ from midword.asr.recognition import Recognition
 
 _SHORT = 1.35  # seconds: a word or two, with the pre-roll and the silence after
 _STAMMER = re.compile(r".?([a-z]{1,4}?)(?:\W*\1){2,}\w{0,3}\W*")  # "Da-da-da", "Bapapap"
+_CREDITS = re.compile(r"(?i)^sous-titr(?:es|age)\b|amara\.org")  # learned from French subtitles
 _CLIPPED_STOP = re.compile(r"\b(?:t?op|up)\W*$")  # a phone line or an echo canceller eats the "s"
 
 
 def is_invented(heard: Recognition) -> bool:
     """So plainly not speech that it deserves no answer even in a silence."""
+    if _CREDITS.search(heard.text):
+        return True
     return (heard.no_speech > 0.6 and heard.confidence < -1.4) or (
         heard.no_speech > 0.4 and heard.confidence < -2.0
     )

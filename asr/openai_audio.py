@@ -13,7 +13,14 @@ _TIMEOUT = 10
 
 
 class OpenAiRecogniser:
-    def __init__(self, url: str | None, model: str, vocabulary: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        url: str | None,
+        model: str,
+        vocabulary: Sequence[str] = (),
+        languages: Sequence[str] = ("en",),
+    ) -> None:
+        self._languages = languages
         self._client, self._model, self._prompt = new_client(url), model, ", ".join(vocabulary)
         self._transcriptions = self._client.audio.transcriptions
 
@@ -24,7 +31,7 @@ class OpenAiRecogniser:
             heard = await self._transcriptions.create(
                 file=("speech.wav", file.getvalue(), "audio/wav"),
                 model=self._model,
-                language="en",
+                language=openai.omit if self._languages[1:] else self._languages[0],
                 prompt=self._prompt or openai.omit,
                 timeout=_TIMEOUT,
             )

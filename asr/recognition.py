@@ -12,7 +12,8 @@ class Recognition:
     no_speech: float = 1.0  # the probability that there were no words
     confidence: float = 0.0  # the mean log probability of the words' tokens
     punctuation: float = 0.0  # the probability that a sentence ends after the last word
-    stop: float = 0.0  # the probability that the first word is "stop", "no" or "wait"
+    stop: float = 0.0  # the probability that the first word is "stop", "no" or the like
+    language: str = "en"
 
 
 class TwoStep(Protocol):
@@ -41,16 +42,17 @@ class TextOnly:
 
     busy = False
 
-    def __init__(self, recogniser: Recogniser) -> None:
-        self._recogniser = recogniser
+    def __init__(self, recogniser: Recogniser, language: str = "en") -> None:
+        self._recogniser, self._language = recogniser, language
 
     async def encode(self, audio: Audio, slack: float) -> Audio:
         return audio
 
     async def decode(self, encoded: Audio, seconds: float, slack: float) -> Recognition:
         text = (await self._recogniser.transcribe(encoded)).strip()
-        return Recognition(text, no_speech=0.0, punctuation=0.9 if ends_sentence(text) else 0.3)
+        punctuation = 0.9 if is_punctuated(text) else 0.3
+        return Recognition(text, no_speech=0.0, punctuation=punctuation, language=self._language)
 
 
-def ends_sentence(text: str) -> bool:
+def is_punctuated(text: str) -> bool:
     return text.endswith((".", "?", "!")) and not text.endswith("..")

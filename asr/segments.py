@@ -174,5 +174,5 @@ def _transcript(request: _Request, heard: Recognition, now: float) -> Transcribe
         request.end,
         request.final,
         impression(heard, seconds=len(request.audio) / LISTENING_RATE),
-        finished(text, heard.punctuation, request.audio),
+        finished(text, heard.punctuation, request.audio, heard.language),
     )

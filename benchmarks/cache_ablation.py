@@ -25,8 +25,8 @@ from benchmarks.voice import RATE, stock
 from midword.agent.audio import LISTENING_RATE, Audio, resample
 from midword.bench.script import ANSWERS
 from midword.blueprint import Blueprint
-from midword.engines import load_tts
-from midword.offline import speak
+from midword.tts.whole import speak
+from midword.voices import load_tts
 
 
 async def speak_both_ways(lines: list[str]) -> dict[str, list[Audio]]:

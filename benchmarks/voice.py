@@ -25,9 +25,9 @@ from midword.agent.ports import TtsStream
 from midword.bench.llm import tokens_of
 from midword.bench.script import ANSWERS
 from midword.blueprint import Blueprint
-from midword.engines import load_tts
-from midword.offline import speak
 from midword.settings import Settings
+from midword.tts.whole import speak
+from midword.voices import load_tts
 
 RATE = 22_050
 _PER_TOKEN = 1 / 50
@@ -38,7 +38,7 @@ def _stock_voice(threads: int) -> Any:
     import onnxruntime
     import piper
 
-    file, options = store.voice_file(Settings().voice), onnxruntime.SessionOptions()
+    file, options = store.voice_file(Settings().all_voices[0]), onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     voice = piper.PiperVoice.load(file)
     voice.session = onnxruntime.InferenceSession(file, options)

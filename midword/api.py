@@ -53,6 +53,9 @@ class Agent:
         mqtt: str | None = None,
         twilio_url: str | None = None,
         sip_account: str | None = None,
+        language: str | None = None,
+        speakers: Mapping[str, str] | None = None,
+        tts_options: Mapping[str, Any] | None = None,
     ) -> None:
         chosen = {name: value for name, value in locals().items() if name != "self"}
         parts = {

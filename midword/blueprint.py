@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from midword.agent.behaviour import Behaviour
 from midword.agent.errors import MidwordError
 from midword.agent.hooks import Hook
+from midword.agent.languages import in_languages
 from midword.agent.ports import Asr, LlmStream, TurnJudge
 from midword.agent.tools import Tool
 from midword.agent.user_code import UserFunction
@@ -32,17 +33,17 @@ class Blueprint:
         return not (self.settings.llm_url or self.llm or self.reply)
 
     def behaviour(self) -> Behaviour:
-        settings, policy = self.settings, self.settings.turns
+        settings, policy = self.settings, in_languages(self.settings.turns, self.settings.languages)
         if self.reply and self.tools:
             raise MidwordError("@agent.reply replaces the LLM, so nothing would call the tools")
         if self.reply:  # it may have side effects
             policy = policy.model_copy(update={"max_guesses": 0})
         return Behaviour(
-            instructions=settings.instructions,
+            instructions=settings.prompt,
             policy=policy,
             notice=settings.notice,
             greeting=settings.greeting,
-            voices=settings.all_voices,
+            voices=(*settings.all_voices, *settings.speakers),
             context=math.inf if self.embeds_llm else settings.llm_context * _PROMPT_SHARE,
             tools=self.tools,
             hooks=self.hooks,

@@ -17,8 +17,9 @@ from midword.bench import SCENARIOS, TRANSPORTS
 from midword.blueprint import Blueprint
 from midword.outputs import writing
 from midword.settings import Settings, read_text
+from midword.tts.catalogue import CLONING, ENGINES, HEADINGS
 
-_VOICE_FLAGS = ("tts", "tts_url", "voice", "device")
+_VOICE_FLAGS = ("language", "tts", "tts_url", "voice", "device")
 _MODEL_FLAGS = ("llm_url", "llm_model", "llm_context", "asr", "asr_url", *_VOICE_FLAGS)
 _CALL_FLAGS = ("instructions", "greeting", "notice", "record", "mqtt", *_MODEL_FLAGS)
 _PHONE_FLAGS = ("host", "sip_port", "sip_account", "twilio_url", "public_ip", "udp_ports")
@@ -90,6 +91,11 @@ def _parser() -> argparse.ArgumentParser:
     say.add_argument("--lines", type=Path, metavar="FILE", help="one turn a line, on one cache")
     say.add_argument("--out-dir", type=Path, metavar="DIR", help="for 001.wav, 002.wav, ...")
 
+    voices = command("voices", _voices, ("tts",))
+    voices.add_argument("action", nargs="?", choices=("add", "remove"))
+    voices.add_argument("name", nargs="?", metavar="NAME")
+    voices.add_argument("file", nargs="?", type=Path, metavar="FILE", help="about 10 s of speech")
+
     command("pull", _pull, _MODEL_FLAGS)
 
     replay = command("replay", _replay, ())
@@ -97,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("--html", type=Path, metavar="OUT.html", help="draw the timeline here")
     replay.add_argument("--audio", type=Path, metavar="FILE.wav", help="if not beside the log")
 
-    bench = command("bench", _bench, ("asr", "voice", "device"))
+    bench = command("bench", _bench, ("asr", "tts", "tts_url", "voice", "device"))
     bench.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     bench.add_argument("--clips", type=Path, metavar="DIR", help="else speech is synthesized")
     bench.add_argument("--trials", type=int, default=10, help="calls in each scenario")
@@ -181,6 +187,29 @@ def _say(args: argparse.Namespace, blueprint: Blueprint) -> None:
     from midword import offline
 
     offline.say(blueprint, turns, args.out_dir)
+
+
+def _voices(args: argparse.Namespace, blueprint: Blueprint) -> None:
+    """List the TTS engines and saved voices, or save a voice to clone."""
+    from midword import clips
+
+    if args.action == "add" and args.name and args.file:
+        if args.tts and not blueprint.settings.engine.clones:
+            raise MidwordError(
+                f"{blueprint.settings.engine.name} cannot clone: use --tts {CLONING}"
+            )
+        print(f"Saved {clips.save(args.name, args.file)}. Clone only with the speaker's consent.")
+        print(f"Use it as --voice {args.name}, with --tts {CLONING}.")
+    elif args.action == "remove" and args.name and not args.file:
+        clips.remove(args.name)
+    elif args.action:
+        raise MidwordError("voices takes add NAME FILE, or remove NAME, or nothing")
+    else:
+        rows = [HEADINGS, *(engine.row() for engine in ENGINES.values())]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print(f"\nSaved voices: {', '.join(clips.saved()) or 'none'}")
 
 
 def _pull(args: argparse.Namespace, blueprint: Blueprint) -> None:

@@ -4,22 +4,23 @@ import asyncio
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
 from midword.agent import events as ev
 from midword.agent.audio import Audio
 from midword.agent.errors import MidwordError, printable
 from midword.agent.orchestrator import Orchestrator
-from midword.agent.ports import Engines, Tts, TtsStream
+from midword.agent.ports import Engines, Tts
 from midword.blueprint import Blueprint
-from midword.engines import load, load_tts
+from midword.engines import load
 from midword.outputs import naming, writing, writing_audio
 from midword.recording import log_line
 from midword.switchboard import Switchboard
 from midword.transcript import print_turn
 from midword.transports.files import FileLine, read_audio
+from midword.tts.whole import speak
 from midword.tts.words import WordSplitter
+from midword.voices import load_tts
 
 _SPEECH_RATE = 22_050
 
@@ -67,7 +68,7 @@ async def _call(
 def say(blueprint: Blueprint, turns: dict[Path, str], folder: Path | None = None) -> None:
     """Speak each text into its file, all on one cache. `folder` is made if it is missing."""
     for text in turns.values():
-        if not WordSplitter().push(text + "\n"):
+        if not WordSplitter(blueprint.settings.diction).push(text + "\n"):
             raise MidwordError(f"there is nothing to say in '{printable(text)[:60]}'")
     tts = load_tts(blueprint)
     if folder:
@@ -81,17 +82,3 @@ async def _say(tts: Tts, turns: dict[Path, str]) -> None:
         for path, text in turns.items():
             with writing_audio(path) as draft:
                 soundfile.write(draft, await speak(speech, text), _SPEECH_RATE)
-
-
-async def speak(speech: TtsStream, text: str, voice: str = "") -> Audio:
-    """One turn, fed word by word, as fast as it can be made."""
-    speech.begin_turn(voice)
-    for word in text.split(" "):
-        speech.push(word + " ")
-    speech.end_turn()
-    frames: list[Audio] = []
-    while True:
-        await speech.ready()
-        frames.append((frame := speech.read()).audio)
-        if frame.last:
-            return np.concatenate(frames)

@@ -20,11 +20,16 @@ from pydantic import (
 )
 
 from midword.agent.errors import MidwordError, describe
+from midword.agent.languages import LANGUAGES
 from midword.agent.phone import SIP_ADDRESS
 from midword.agent.policy import TurnPolicy
+from midword.tts.catalogue import ENGINES, MOST_SPEAKERS, Engine
+from midword.tts.diction import Diction
 
-PIPER_VOICE = "en_US-ljspeech-medium"
 _INSTRUCTIONS = "You are a friendly voice assistant. Answer in one to three short, plain sentences."
+_EN_FRANCAIS = (
+    "Tu es un assistant vocal aimable. Réponds en une à trois phrases courtes et simples."
+)
 
 _Port = Annotated[int, Field(ge=0, le=65535)]
 _ServiceUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["http", "https", "ws", "wss"])]
@@ -55,10 +60,15 @@ class Settings(BaseModel):
     asr: str = Field("openai/whisper-base", description="a Whisper, openai:MODEL or deepgram:MODEL")
     asr_url: _ServiceUrl | None = Field(None, description="in place of the ASR service's own")
     vocabulary: tuple[str, ...] = ()
-    tts: str = Field("piper", pattern=r"^(piper|openai:.+)$", description="piper or openai:MODEL")
-    tts_url: HttpUrl | None = Field(None, description="in place of the TTS service's own")
-    voice: str = Field(PIPER_VOICE, description="the engine's name for it; or a Piper file")
+    language: str = Field("en", description="en or fr; with both, as fr,en, it hears either")
+    tts: str = Field("piper", description="ENGINE[:MODEL]; `midword voices` lists them")
+    tts_url: _ServiceUrl | None = Field(None, description="in place of the TTS service's own")
+    tts_options: dict[str, JsonValue] = {}
+    voice: str | None = Field(None, description="the engine's name for it, its file, or a clip")
     voices: tuple[str, ...] = ()
+    speakers: dict[Annotated[str, Field(pattern=r"^\w+$")], str] = Field(
+        {}, max_length=MOST_SPEAKERS
+    )
     pronunciations: dict[Annotated[str, Field(pattern=r"^\S+$")], str] = {}
     record: Path | None = Field(None, description="folder for each call's event log and audio")
     mqtt: _BrokerUrl | None = Field(None, description="mqtt[s]://[USER:PASSWORD@]HOST[/PREFIX]")
@@ -71,6 +81,25 @@ class Settings(BaseModel):
         if taken := options.keys() & {"messages", "stream", "tools", "n"}:
             raise ValueError(f"midword sets '{min(taken)}' itself")
         return options
+
+    @field_validator("language")
+    @classmethod
+    def _is_known(cls, language: str) -> str:
+        if not set(language.split(",")) <= set(LANGUAGES):
+            raise ValueError(f"use {' or '.join(LANGUAGES)}, or both with a comma")
+        return language
+
+    @field_validator("tts")
+    @classmethod
+    def _names_an_engine(cls, tts: str) -> str:
+        name, _, model = tts.partition(":")
+        if name not in ENGINES:
+            raise ValueError(f"use one of {', '.join(ENGINES)}")
+        if name == "openai" and not model:
+            raise ValueError("name its model, as in openai:tts-1")
+        if name in ("piper", "moshi-server") and model:
+            raise ValueError(f"{name} takes a voice, not a model")
+        return tts
 
     @field_validator("sip_account")
     @classmethod
@@ -91,10 +120,39 @@ class Settings(BaseModel):
         return range(first, last + 1)
 
     @property
+    def languages(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.language.split(",")))
+
+    @property
+    def prompt(self) -> str:
+        in_french = self.instructions == _INSTRUCTIONS and self.languages[0] == "fr"
+        return _EN_FRANCAIS if in_french else self.instructions
+
+    @property
+    def engine(self) -> Engine:
+        return ENGINES[self.tts.partition(":")[0]]
+
+    @property
+    def tts_model(self) -> str:
+        return self.tts.partition(":")[2]
+
+    @property
     def all_voices(self) -> tuple[str, ...]:
         """The default first."""
-        unchosen = self.voice == PIPER_VOICE and self.tts.startswith("openai:")
-        return tuple(dict.fromkeys(["alloy" if unchosen else self.voice, *self.voices]))
+        defaults = self.engine.default_voices
+        first = self.speakers.get(self.voice, self.voice) if self.voice else None
+        default = next(
+            iter(self.speakers.values()), defaults.get(self.languages[0], defaults["en"])
+        )
+        return tuple(dict.fromkeys([first or default, *self.voices, *self.speakers.values()]))
+
+    @property
+    def diction(self) -> Diction:
+        """A speaker who is named after a language speaks it."""
+        languages = {voice: name for name, voice in self.speakers.items() if name in LANGUAGES}
+        return Diction(
+            self.all_voices[0], self.languages[0], self.pronunciations, self.speakers, languages
+        )
 
     def updated(self, changes: Mapping[str, Any], source: str) -> Self:
         """With `changes` on top; None changes nothing. `source` is named in any error."""

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 import huggingface_hub
 import platformdirs
-from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
 from midword.agent.errors import MidwordError, describe
 
@@ -43,6 +43,14 @@ def llm_folder(name: str) -> Path:
     return _folder(f"LLM '{name}'", name, _TRANSFORMERS_FILES)
 
 
+def tts_folder(name: str) -> Path:
+    return _folder(f"TTS model '{name}'", name, ["*.json", "*.safetensors", "*.model"])
+
+
+def tokenizer_folder(name: str) -> Path:
+    return _folder(f"tokenizer '{name}'", name, ["tokenizer*.json", "special_tokens_map.json"])
+
+
 def whisper_folder(name: str) -> Path:
     """Whisper in CTranslate2's format. A Transformers checkpoint is converted, once."""
     what = f"ASR model '{name}'"
@@ -52,7 +60,7 @@ def whisper_folder(name: str) -> Path:
     if not (weights := sorted(source.glob("*.safetensors"))):
         raise MidwordError(f"{what} has neither a model.bin nor a .safetensors file")
     stamp = weights[0].stat()
-    target = _cache() / f"whisper-{source.resolve().name}-{stamp.st_size}-{stamp.st_mtime_ns}"
+    target = cache_folder() / f"whisper-{source.resolve().name}-{stamp.st_size}-{stamp.st_mtime_ns}"
     if not target.is_dir():
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +81,7 @@ def _convert_whisper(source: Path, target: Path) -> None:
         Path(converter.convert(f"{scratch}/model", quantization="int8")).rename(target)
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("MIDWORD_CACHE") or platformdirs.user_cache_dir("midword"))
 
 
@@ -84,7 +92,7 @@ def _folder(what: str, name: str, patterns: list[str]) -> Path:
 
 def _download(what: str, repository: str, patterns: list[str]) -> Path:
     # A receipt, written last, is what tells a whole download from a broken one with no network.
-    receipt = _cache() / "downloads" / re.sub(r"[^\w.-]+", "-", what).strip("-")
+    receipt = cache_folder() / "downloads" / re.sub(r"[^\w.-]+", "-", what).strip("-")
     if receipt.is_file():
         folder, *files = map(Path, receipt.read_text("utf-8").splitlines() or [""])
         if files and all((folder / file).is_file() for file in files):
@@ -98,6 +106,10 @@ def _download(what: str, repository: str, patterns: list[str]) -> Path:
         folder = Path(huggingface_hub.snapshot_download(repository, allow_patterns=names))
         receipt.parent.mkdir(parents=True, exist_ok=True)
         receipt.write_text("\n".join([str(folder), *names]), "utf-8")
+    except GatedRepoError:
+        raise MidwordError(
+            f"{what} is gated: accept its terms on Hugging Face, and set HF_TOKEN"
+        ) from None
     except (HFValidationError, RepositoryNotFoundError):
         raise MidwordError(f"unknown {what}: no such folder, and no such public model") from None
     except MidwordError:

@@ -24,7 +24,7 @@ from midword.tts.piper.voice import PiperModel
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CPU = torch.device("cpu")
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-AGENT_VOICE = Settings().voice
+AGENT_VOICE = Settings().all_voices[0]
 CALLER_VOICE = "en_US-john-medium"
 
 
@@ -68,9 +68,9 @@ def speech(text, rate=16000, voice=CALLER_VOICE):
 
 
 @cache
-def espeak(text, rate=16000):
+def espeak(text, rate=16000, voice="en-us"):
     """For sounds that Piper was not trained on, such as "mm-hm"."""
-    command = [program("espeak-ng"), "-v", "en-us", "--stdout", text]
+    command = [program("espeak-ng"), "-v", voice, "--stdout", text]
     return _tidy(decode_audio(io.BytesIO(subprocess.check_output(command)), rate))
 
 

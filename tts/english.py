@@ -3,8 +3,8 @@
 import re
 
 from midword.tts.numbers import MONTHS, ordinal, spell_numbers
+from midword.tts.pieces import punctuated, split_punctuation
 
-_LONGEST_PIECE = 32
 _ABBREVIATIONS = {
     **{"Mr": "mister", "Mrs": "missus", "Ms": "miz", "Dr": "doctor", "Prof": "professor"},
     **{"Jr": "junior", "Sr": "senior", "Mt": "mount", "Ave": "avenue", "Rd": "road"},
@@ -31,14 +31,14 @@ _SYMBOLS = {
 }
 _ADDRESS = re.compile(r"://|\w@\w|[\w-]{2}\.(?:[a-z]{2,})(?:[/.]|$)")
 _ADDRESS_SYMBOLS = {".": "dot", "-": "dash", "_": "underscore", "?": "question mark", ":": "colon"}
-_PARTS = re.compile(r"[\"'“\u2018(\[]*(?P<core>.*?)(?P<after>[\"'”\u2019)\].,;:!?…]*)", re.DOTALL)
+# What may follow a word, after a space, and still be part of it: "$3 million".
+CONTINUATIONS = [
+    (re.compile(r"[$£€¥][\d.,]*\d"), re.compile(r"(?:thousand|million|billion|trillion)\W*"))
+]
 
 
 def spoken(written: str, before: str, next_character: str) -> list[str]:
-    """The words to say. The last carries the punctuation; only a real sentence end has ".?!"."""
-    parts = _PARTS.fullmatch(written)
-    assert parts
-    core, after = parts["core"].replace("\u2019", "'"), parts["after"]
+    core, after = split_punctuation(written)
     if shortened := _abbreviation(core, after, before, next_character):
         core, after = shortened, after.removeprefix(".")
     elif before in MONTHS and re.fullmatch(r"[1-9]|[12]\d|3[01]", core):
@@ -46,10 +46,7 @@ def spoken(written: str, before: str, next_character: str) -> list[str]:
     elif _ADDRESS.search(core):
         core = re.sub(r"^\w+://", "", core).rstrip("/")
         core = re.sub(r"[-._?:]", lambda match: f" {_ADDRESS_SYMBOLS[match[0]]} ", core)
-    pieces = _pieces(_spell_symbols(spell_numbers(_spell_units(core, before)), before))
-    if pieces:
-        pieces[-1] = pieces[-1].rstrip(",") + _terminator(after)
-    return pieces
+    return punctuated(_spell_symbols(spell_numbers(_spell_units(core, before)), before), after)
 
 
 def _abbreviation(core: str, after: str, before: str, next_character: str) -> str | None:
@@ -89,17 +86,4 @@ def _spell_symbols(text: str, before: str) -> str:
     text = re.sub(r"^#(?= )", "number", text)
     for symbol, name in _SYMBOLS.items():
         text = text.replace(symbol, f" {name} ")
-    return re.sub(r"\s*(?:[—\u2013…;:!?(),]|--|\.\.+)+\s*", ", ", text)
-
-
-def _pieces(text: str) -> list[str]:
-    words = re.findall(r"[^\W_](?:[^\W_]|['-](?=\w))*,?", text)
-    return [
-        word[at : at + _LONGEST_PIECE]
-        for word in words
-        for at in range(0, len(word.rstrip(",")), _LONGEST_PIECE)
-    ]
-
-
-def _terminator(punctuation: str) -> str:
-    return next((mark for mark in "?!.,;:" if mark in punctuation.replace("…", ".")), "")
+    return text

@@ -5,7 +5,7 @@ It has no cache to rewind and gives no word times, so those are estimated from w
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -17,9 +17,10 @@ from midword.agent.audio import FRAME_SECONDS, FRAMES_PER_SECOND, Audio, Framer,
 from midword.agent.errors import MidwordError
 from midword.agent.ports import SpeechFrame
 from midword.agent.wakeup import Wakeup
-from midword.tts.words import Word, WordSplitter, ends_sentence
+from midword.tts.diction import Diction
+from midword.tts.script import Script
+from midword.tts.words import LETTERS_PER_SECOND, Word, ends_sentence
 
-_LETTERS_PER_SECOND = 13  # slowish, so that an unfinished sentence errs toward fewer words heard
 _FRAMES_AHEAD = 100  # under this, the next sentence is asked for
 _LONGEST_SENTENCE = 40  # words
 _MOST_FRAMES = 120 * FRAMES_PER_SECOND  # in one sentence
@@ -37,15 +38,15 @@ class Synthesiser(Protocol):
 
 class SentenceTts:
     def __init__(
-        self, synthesiser: Synthesiser, voice: str, pronunciations: Mapping[str, str]
+        self, synthesiser: Synthesiser, diction: Diction, reads_numbers: bool = True
     ) -> None:
-        self.synthesiser, self.voice, self.pronunciations = synthesiser, voice, pronunciations
+        self.synthesiser, self.diction, self.reads_numbers = synthesiser, diction, reads_numbers
 
     @asynccontextmanager
-    async def open(self, sample_rate: int) -> AsyncIterator["_Session"]:
+    async def open(self, sample_rate: int) -> AsyncIterator[Script]:
         session = _Session(self, sample_rate)
         try:
-            yield session
+            yield Script(session, self.diction)
         finally:
             session.drop_turn()
 
@@ -64,7 +65,7 @@ class _Sentence:
         ends = list(accumulate(len(" ".join(word.spoken)) + 1 for word in self.words))
         total = self.played + len(self.frames)
         if not self.made:
-            total = max(total + 1, round(ends[-1] / _LETTERS_PER_SECOND / FRAME_SECONDS))
+            total = max(total + 1, round(ends[-1] / LETTERS_PER_SECOND / FRAME_SECONDS))
         return self.first + sum(end * total <= self.played * ends[-1] for end in ends)
 
 
@@ -79,7 +80,6 @@ class _Session:
     def drop_turn(self) -> None:
         if self._speaking:
             self._speaking.cancel()
-        self._splitter = WordSplitter(self._tts.pronunciations)
         self._sentences: deque[_Sentence] = deque()
         self._words = self._words_done = 0
         self._text_ended = False
@@ -88,29 +88,23 @@ class _Session:
     def interrupt(self, words_kept: int) -> None:
         self.drop_turn()
 
-    def begin_turn(self, voice: str = "") -> None:
+    def begin(self, voice: str) -> None:
         self.drop_turn()
-        self._speaking = asyncio.create_task(self._speak(voice or self._tts.voice))
+        self._speaking = asyncio.create_task(self._speak(voice))
 
-    def push(self, text: str) -> list[str]:
-        return self._queue(self._splitter.push(text))
+    def add(self, word: Word) -> None:
+        if not self._sentences or self._sentences[-1].closed:
+            self._sentences.append(_Sentence(self._words))
+        sentence, self._words = self._sentences[-1], self._words + 1
+        sentence.words.append(word)
+        sentence.closed = len(sentence.words) >= _LONGEST_SENTENCE or ends_sentence(word.spoken[-1])
+        self._changed.set()
 
-    def end_turn(self) -> list[str]:
+    def end(self) -> None:
         self._text_ended = True
-        return self._queue(self._splitter.finish())
-
-    def _queue(self, words: list[Word]) -> list[str]:
-        for word in words:
-            if not self._sentences or self._sentences[-1].closed:
-                self._sentences.append(_Sentence(self._words))
-            sentence, self._words = self._sentences[-1], self._words + 1
-            sentence.words.append(word)
-            long = len(sentence.words) >= _LONGEST_SENTENCE
-            sentence.closed = long or ends_sentence(word.spoken[-1])
-        if self._text_ended and self._sentences:
+        if self._sentences:
             self._sentences[-1].closed = True
         self._changed.set()
-        return [word.written for word in words]
 
     async def ready(self) -> None:
         await self._changed.until(
@@ -156,7 +150,8 @@ class _Session:
         self._changed.set()
 
     async def _make(self, sentence: _Sentence, voice: str) -> None:
-        synthesiser, text = self._tts.synthesiser, " ".join(w.respelled for w in sentence.words)
+        synthesiser, as_written = self._tts.synthesiser, self._tts.reads_numbers
+        text = " ".join(w.respelled if as_written else " ".join(w.spoken) for w in sentence.words)
         resampler, framer = (
             Resampler(synthesiser.sample_rate, self._rate),
             Framer(len(self._silence)),

@@ -16,9 +16,11 @@ from midword.agent.audio import FRAME_SECONDS, FRAMES_PER_SECOND, Audio, silence
 from midword.agent.ports import SpeechFrame
 from midword.agent.wakeup import Wakeup
 from midword.agent.worker import Batcher, Worker
+from midword.tts.diction import Diction
+from midword.tts.script import Script
 from midword.tts.steps import Steps
 from midword.tts.track import Track
-from midword.tts.words import Word, WordSplitter
+from midword.tts.words import Word
 
 _FRAMES_AHEAD = 50  # what is made beyond this may never be heard
 _HEAD_START = 0.03  # seconds of speech in hand before any is played, for each call in progress
@@ -54,25 +56,26 @@ class VoiceModel(Protocol):
 
 
 class WordTts:
-    """The TTS port, for any model that takes whole words. The first of `models` is the default."""
+    """The TTS port, for any model that takes whole words."""
 
     def __init__(
         self,
         models: Mapping[str, VoiceModel],
         worker: Worker,
-        pronunciations: Mapping[str, str] | None = None,
+        diction: Diction | None = None,
     ) -> None:
-        self.models, self.worker, self.pronunciations = models, worker, pronunciations
+        self.models, self.worker = models, worker
+        self._diction = diction or Diction(next(iter(models)))
         self.calls = 0
         self.renderers = {name: Batcher(worker, m.render, m.slots) for name, m in models.items()}
 
     @asynccontextmanager
-    async def open(self, sample_rate: int) -> AsyncIterator["Session"]:
+    async def open(self, sample_rate: int) -> AsyncIterator[Script]:
         session = Session(self, sample_rate)
         speaking = asyncio.create_task(session.run())
         self.calls += 1
         try:
-            yield session
+            yield Script(session, self._diction)
         finally:
             self.calls -= 1
             speaking.cancel()
@@ -81,7 +84,6 @@ class WordTts:
 @dataclass
 class _Turn:
     voice: str = ""
-    splitter: WordSplitter = field(default_factory=WordSplitter)
     steps: Steps = field(default_factory=Steps)
     frames: deque[SpeechFrame] = field(default_factory=deque)
     started: bool = False  # enough is ready that playing it will not outrun the voice
@@ -97,18 +99,18 @@ class Session:
         self._waiting: deque[_Turn] = deque()
         self._changed = Wakeup()
 
-    def begin_turn(self, voice: str = "") -> None:
-        splitter = WordSplitter(self._tts.pronunciations)
-        self._turn = _Turn(voice or next(iter(self._tts.models)), splitter)
+    def begin(self, voice: str) -> None:
+        self._turn = _Turn(voice)
         self._waiting.append(self._turn)
         self._changed.set()
 
-    def push(self, text: str) -> list[str]:
-        return self._queue(self._turn.splitter.push(text))
+    def add(self, word: Word) -> None:
+        self._turn.steps.add(word)
+        self._changed.set()
 
-    def end_turn(self) -> list[str]:
+    def end(self) -> None:
         self._turn.steps.ended = True
-        return self._queue(self._turn.splitter.finish())
+        self._changed.set()
 
     async def ready(self) -> None:
         await self._changed.until(lambda: self._has_speech or self._turn.error is not None)
@@ -136,12 +138,6 @@ class Session:
     def _cut(self, action: Callable[[Voice], None]) -> None:
         self._turn.cut, self._turn = action, _Turn()
         self._changed.set()
-
-    def _queue(self, words: list[Word]) -> list[str]:
-        for word in words:
-            self._turn.steps.add(word)
-        self._changed.set()
-        return [word.written for word in words]
 
     async def run(self) -> None:
         # Each voice has its own cache. They are large, and as locals they go when the call does.

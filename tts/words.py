@@ -2,22 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from midword.tts.english import spoken
+from midword.tts import english, french
+from midword.tts.diction import Diction
 
-_DASH = r"[-\u2013—.…|]"
-# A word, any dashes that stand alone after it, and proof that no more of it is coming.
+LETTERS_PER_SECOND = 13  # slowish, so that an estimate errs toward fewer words heard
+
+_DASH, _MARK = r"[-\u2013—.…|]", r"[?!:;»]"
+# A word, with the marks that French sets apart from it; any dashes that stand alone after it; and
+# proof that no more of it is coming.
 _TOKEN = re.compile(
-    rf" *+(?P<word>\S++)(?P<dash>(?: ++{_DASH}++(?=\s))*+)"
-    rf"(?: *+(?P<newline>\n)| ++(?={_DASH}*+\S))"
+    rf" *+(?P<word>(?:« ++)?+\S++(?: ++{_MARK}++[.,]?(?=\s))*+)(?P<dash>(?: ++{_DASH}++(?=\s))*+)"
+    rf"(?: *+(?P<newline>\n)| ++(?=(?:{_DASH}|{_MARK}[.,]?)*+\S))"
 )
 _LINE_MARKUP = re.compile(r"\s*+(?:#{1,6} |[-*+•>] |```\w*\n|\*[^*\s][^*\n]{0,80}\* *\n)")
 _UNFINISHED_LINE_MARKUP = re.compile(r"\s*(?:#*|[-*+•>]|`{1,3}\w*|\*[^*\s][^*\n]{0,80}(?:\* *)?)")
+_TAG = re.compile(r"\[(\w+)\] ?:?|(\w+) ?:")
 _NAME = re.compile(r"\w+(?:[-.&']\w\w+)*")  # which leaves a possessive's "s" out
-_BARE_PRICE = re.compile(r"[$£€¥][\d.,]*\d")
-_SCALE = re.compile(r"(?:thousand|million|billion|trillion)\W*")
 _INLINE_MARKUP = re.compile(r"\]\([^)]*\)|!?\[|\]|`|~~|\*\*+|(?<!\w)[*_]+(?=\S)|(?<=\S)[*_]+(?!\w)")
 _UNSPEAKABLE = {"So", "Sk", "Me", "Cc", "Cs", "Co", "Cn", "Zs", "Zl", "Zp"}  # emoji, mostly
 
@@ -27,7 +29,8 @@ class Word:
     written: str  # as history and captions show it
     respelled: str  # with any pronunciation put in, for a voice that reads numbers itself
     spoken: tuple[str, ...]
-    next_character: str = ""  # on the same line
+    next_character: str = ""  # on the same line, in English
+    voice: str = ""
 
 
 def ends_sentence(spoken_word: str) -> bool:
@@ -35,16 +38,28 @@ def ends_sentence(spoken_word: str) -> bool:
 
 
 class WordSplitter:
-    def __init__(self, pronunciations: Mapping[str, str] | None = None) -> None:
-        self._pronunciations = {w.casefold(): said for w, said in (pronunciations or {}).items()}
+    def __init__(self, diction: Diction | None = None, voice: str = "") -> None:
+        self._diction = diction = diction or Diction()
+        self._pronunciations = {w.casefold(): said for w, said in diction.pronunciations.items()}
+        self._speakers = {name.casefold(): name for name in diction.speakers}
+        tag = rf"\[(?:{'|'.join(map(re.escape, diction.speakers)) or '(?!)'})\]"
+        self._tag_inside_a_word = re.compile(rf"(?i)(?<=[^\s*])({tag})|({tag})(?=[^\s*:])")
         self._text = ""
         self._before = ""  # the last word of this line
+        self._tag = ""  # kept with the next word, so that history shows who spoke
+        self._speak_as(voice or diction.voice)
+
+    def _speak_as(self, name: str) -> None:
+        self.voice = self._diction.speakers.get(name, name)
+        language = self._diction.languages.get(self.voice, self._diction.language)
+        self._spelling = french if language == "fr" else english
 
     def push(self, text: str) -> list[Word]:
         self._text += "".join(map(_speakable, text))
+        self._text = self._tag_inside_a_word.sub(r" \1\2 ", self._text)
         words = []
         while token := self._next_token():
-            if word := self._word(*token):
+            if not self._take_tag(token[0]) and (word := self._word(*token)):
                 words.append(word)
         return words
 
@@ -62,35 +77,48 @@ class WordSplitter:
         if not (token := _TOKEN.match(self._text)):
             return None
         word = token["word"]
-        if _BARE_PRICE.fullmatch(word) and not (token["newline"] or token["dash"]):
+        while not (token["newline"] or token["dash"]) and (
+            more := [more for start, more in self._spelling.CONTINUATIONS if start.fullmatch(word)]
+        ):
             if not (following := _TOKEN.match(self._text, token.end())):
-                return None  # "$3" may be "$3 million"
-            if _SCALE.fullmatch(following["word"]):
-                word, token = f"{word} {following['word']}", following
+                return None
+            if not any(pattern.fullmatch(following["word"]) for pattern in more):
+                break
+            word, token = f"{word} {following['word']}", following
         self._text = self._text[token.end() :]
         return word, token["dash"].strip(), bool(token["newline"])
+
+    def _take_tag(self, token: str) -> bool:
+        """A speaker is named as "[Ann]" anywhere, or as "Ann:" at the start of a line."""
+        tag = _TAG.fullmatch(token.replace("*", "")) if self._speakers else None
+        name = tag and (tag[1] or (not self._before and tag[2]))
+        if not name or not (speaker := self._speakers.get(name.casefold())):
+            return False
+        self._speak_as(speaker)
+        self._tag, self._before = f"[{speaker}] ", ""
+        return True
 
     def _word(self, token: str, dash: str, ends_line: bool) -> Word | None:
         written = unicodedata.normalize("NFC", _INLINE_MARKUP.sub("", token))
         following = "" if ends_line else self._text[0]
         respelled = _NAME.sub(lambda m: self._pronunciations.get(m[0].casefold(), m[0]), written)
         parts = [written] if respelled == written else respelled.split()
+        spoken = self._spelling.spoken
         pieces = [piece for part in parts for piece in spoken(part, self._before, following)]
         is_list_number = not self._before and re.fullmatch(r"\d{1,2}[.)]", written)
         self._before = "" if ends_line else written or token
         if not pieces:
             return None
+        written, self._tag, in_english = self._tag + written, "", self._spelling is english
         if dash in ("-", "\u2013") and written[-1].isdigit() and following.isdigit():
-            return Word(
-                f"{written} {dash}",
-                f"{respelled} {dash}",
-                (*pieces, "minus" if dash == "-" else "to"),
-            )
+            minus, to = ("minus", "to") if in_english else ("moins", "à")
+            pieces.append(minus if dash == "-" else to)
+            return Word(f"{written} {dash}", f"{respelled} {dash}", tuple(pieces), "", self.voice)
         if is_list_number and not ends_line:
             pieces[-1] = pieces[-1].rstrip(".") + ","
         elif pieces[-1][-1].isalnum() and (ends_line or dash):
             pieces[-1] += "." if ends_line else ","
-        return Word(written, respelled, tuple(pieces), following)
+        return Word(written, respelled, tuple(pieces), following * in_english, self.voice)
 
 
 def _speakable(character: str) -> str:

@@ -1,6 +1,7 @@
 """From audio to words, with Whisper's own odds on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from midword.agent import kernels
 from midword.agent.audio import LISTENING_RATE, Audio
+from midword.asr.phrases import PHRASES
 from midword.asr.recognition import Recognition
 from midword.asr.whisper.network import SILENCE, Network
 from midword.asr.whisper.weights import read_weights
@@ -21,16 +23,25 @@ _BUCKET = LISTENING_RATE * 24 // 100  # windows grow by one kept position of the
 _LONGEST_WINDOW = 29 * LISTENING_RATE
 _FFT, _HOP = 400, 160
 _MULTILINGUAL_TOKENS = 51865
-_TOKENS_PER_SECOND = 7
+_TOKENS_PER_SECOND = {"en": 7, "fr": 10}
 _JUDGED_TOKENS = 12
 _LONGEST_HINT = 200  # tokens
 _THREADS = 2
 
 
 class Whisper:
-    """Its methods block. `vocabulary` is shown to it as words that were said just before."""
+    """Its methods block. `vocabulary` is shown to it as words that were said just before.
 
-    def __init__(self, folder: Path, device: torch.device, vocabulary: Sequence[str] = ()) -> None:
+    With several `languages`, it picks one for each stretch of speech.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        device: torch.device,
+        vocabulary: Sequence[str] = (),
+        languages: Sequence[str] = ("en",),
+    ) -> None:
         weights = read_weights(folder / "model.bin", device)
         network = Network(weights)
         self._embeddings = weights["decoder/embeddings/weight"].half()
@@ -40,7 +51,12 @@ class Whisper:
 
         pieces = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         multilingual = len(self._embeddings) >= _MULTILINGUAL_TOKENS
-        self._tokenizer = tokenizer = Tokenizer(pieces, multilingual, "transcribe", "en")
+        if not multilingual and tuple(languages) != ("en",):
+            raise ValueError("it knows only English")
+        tokenizers_by_language = {
+            code: Tokenizer(pieces, multilingual, "transcribe", code) for code in languages
+        }
+        self._tokenizer = tokenizer = tokenizers_by_language[languages[0]]
         hint = (
             [tokenizer.sot_prev, *tokenizer.encode(f" {', '.join(vocabulary)}.")]
             if vocabulary
@@ -48,9 +64,12 @@ class Whisper:
         )
         if len(hint) > _LONGEST_HINT:
             raise ValueError(f"the vocabulary is {len(hint)} tokens, and {_LONGEST_HINT} fit")
-        self._prompt = [*hint, *tokenizer.sot_sequence, tokenizer.no_timestamps]
-        self._sentence_ends = self._first_tokens(".", "?", "!")
-        self._stops = self._first_tokens(" stop", " Stop", " no", " No", " wait", " Wait")
+        self._hint = hint
+        self._openings = {code: t.sot_sequence for code, t in tokenizers_by_language.items()}
+        spaced = (" ?", " !") if "fr" in languages else ()
+        self._sentence_ends = self._first_tokens(".", "?", "!", *spaced)
+        stops = {word for code in languages for word in PHRASES[code].stops}
+        self._stops = self._first_tokens(*(f" {w}" for word in stops for w in (word, word.title())))
         self._banned = self._places.new_zeros(len(self._embeddings))
         self._banned[tokenizer.eot + 1 :] = -torch.inf
         self._banned[list(tokenizer.non_speech_tokens)] = -torch.inf
@@ -66,7 +85,7 @@ class Whisper:
         self._logits = kernels.flexible(lambda x: [network.vocabulary(x)], [x], _THREADS)
 
     def _first_tokens(self, *texts: str) -> list[int]:
-        return [self._tokenizer.encode(text)[0] for text in texts]
+        return sorted({self._tokenizer.encode(text)[0] for text in texts})
 
     def encode(self, audio: Audio) -> Sequence[Tensor]:
         window = len(audio) + round(_PADDING * LISTENING_RATE)
@@ -85,18 +104,28 @@ class Whisper:
     def decode(self, memory: Sequence[Tensor], seconds: float) -> Recognition:
         tokens: list[int] = []
         steps: list[Tensor] = []  # the probabilities from which each token was chosen
-        outputs, past = self._read(self._prompt, self._no_past, memory)
-        opening, logits = self._logits(outputs[[self._prompt.index(self._tokenizer.sot), -1]])[0]
+        language = self._language(memory)
+        most_tokens = 8 + _TOKENS_PER_SECOND[language] * seconds
+        prompt = [*self._hint, *self._openings[language], self._tokenizer.no_timestamps]
+        outputs, past = self._read(prompt, self._no_past, memory)
+        opening, logits = self._logits(outputs[[len(self._hint), -1]])[0]
         logits[self._tokenizer.eot] = -torch.inf  # "no words" is judged by odds, further on
         while True:
             steps.append((logits + self._banned).softmax(0))
             token = int(steps[-1].argmax())
-            if token == self._tokenizer.eot or len(tokens) >= 8 + _TOKENS_PER_SECOND * seconds:
+            if token == self._tokenizer.eot or len(tokens) >= most_tokens:
                 break
             tokens.append(token)
             outputs, past = self._read([token], past, memory)
             logits = self._logits(outputs)[0][0]
-        return self._judge(tokens, steps, float(opening.softmax(0)[self._tokenizer.no_speech]))
+        heard = self._judge(tokens, steps, float(opening.softmax(0)[self._tokenizer.no_speech]))
+        return replace(heard, language=language)
+
+    def _language(self, memory: Sequence[Tensor]) -> str:
+        if len(self._openings) == 1:
+            return next(iter(self._openings))
+        odds = self._logits(self._read([self._tokenizer.sot], self._no_past, memory)[0])[0][0]
+        return max(self._openings, key=lambda code: float(odds[self._openings[code][1]]))
 
     def _read(
         self, tokens: list[int], past: Tensor, memory: Sequence[Tensor]

@@ -1,4 +1,14 @@
 """`midword bench`: a black-box phone caller that measures an agent by what it hears."""
 
-SCENARIOS = ("reply", "barge", "backchannel", "noise", "pause", "echo", "echo-barge", "silence")
+SCENARIOS = (
+    "reply",
+    "barge",
+    "backchannel",
+    "noise",
+    "pause",
+    "echo",
+    "echo-barge",
+    "silence",
+    "voice",
+)
 TRANSPORTS = ("twilio", "sip", "audiosocket")

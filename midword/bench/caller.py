@@ -98,7 +98,8 @@ async def converse(trial: Trial) -> None:
         last = trial.overlaid[1]
     if trial.overlaid and scenario in BARGES:
         await line.wait(last)
-        if line.audible(0.05) or not any(at > trial.overlaid[0] for at in line.clears):
+        flushed = line.streams or any(at > trial.overlaid[0] for at in line.clears)
+        if line.audible(0.05) or not flushed:
             await until_quiet(line, SUSTAINED, last + PATIENCE)
         if await until_sound(line, line.now):
             await hear_answer(line, 4.0)

@@ -12,9 +12,9 @@ from midword.agent.audio import Audio, decibels, silence
 from midword.agent.errors import MidwordError, describe
 from midword.agent.ports import Tts
 from midword.bench.sound import RATE, cut, sounds
-from midword.offline import speak
 from midword.settings import read_text
 from midword.transports.files import read_audio
+from midword.tts.whole import speak
 
 Kind = Literal["question", "interruption", "backchannel", "pause", "noise"]
 

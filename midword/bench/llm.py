@@ -17,7 +17,7 @@ from midword.bench.script import ANSWERS, openings, words
 from midword.server import web_server
 
 _FIRST_TOKEN = 0.150
-_PER_TOKEN = 1 / 50
+PER_TOKEN = 1 / 50
 
 
 def tokens_of(text: str) -> list[str]:
@@ -75,6 +75,6 @@ async def _stream(request: Request) -> AsyncIterator[str]:
         return f"data: {json.dumps({'model': 'scripted', 'choices': [choice]})}\n\n"
 
     for n, token in enumerate(tokens_of(ANSWERS[request.answer])):
-        await asyncio.sleep(request.at + _FIRST_TOKEN + n * _PER_TOKEN - time.monotonic())
+        await asyncio.sleep(request.at + _FIRST_TOKEN + n * PER_TOKEN - time.monotonic())
         yield chunk({"content": token})
     yield chunk({}, "stop") + "data: [DONE]\n\n"

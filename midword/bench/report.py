@@ -20,7 +20,7 @@ def report(results: list[Row]) -> Iterator[str]:
 
 
 def _title(result: Row) -> str:
-    name = result["system" if result["transport"] == "twilio" else "transport"]
+    name = result["system" if result["transport"] in ("", "twilio") else "transport"]
     return f"{name} x{result['calls']}"
 
 

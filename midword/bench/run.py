@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from midword import store
@@ -19,9 +19,10 @@ from midword.bench.clips import CALLER_VOICE, Clip, load_clips, synthesize_clips
 from midword.bench.judge import Judge
 from midword.bench.llm import ScriptedLlm
 from midword.bench.score import Row, score, summarise
+from midword.bench.voice import bench_voice
 from midword.blueprint import Blueprint
-from midword.engines import load_tts
 from midword.settings import Settings
+from midword.voices import load_tts
 
 log = logging.getLogger("midword")
 
@@ -54,6 +55,17 @@ class _Run:
 
 
 def bench(settings: Settings, options: Options) -> list[Row]:
+    on_calls = replace(options, scenarios=[name for name in options.scenarios if name != "voice"])
+    results = _bench_calls(settings, on_calls) if on_calls.scenarios else []
+    if "voice" in options.scenarios:
+        tts, whisper = load_tts(Blueprint(settings)), store.whisper_folder(settings.asr)
+        results.append(
+            bench_voice(tts, settings.engine.name, options.trials, options.seed, whisper)
+        )
+    return results
+
+
+def _bench_calls(settings: Settings, options: Options) -> list[Row]:
     clips = _clips(settings, options.clips)
     systems = [("midword", transport) for transport in options.transports]
     systems += [("peer", "twilio")] if options.peer else []
@@ -72,7 +84,12 @@ def bench(settings: Settings, options: Options) -> list[Row]:
         commands = {"midword": [sys.executable, "-m", "midword", "serve", str(app)]}
         commands["midword"] += ["--device", settings.device]
         if options.peer:
-            models = ["--asr-dir", whisper, "--voice-file", store.voice_file(settings.voice)]
+            models = [
+                "--asr-dir",
+                whisper,
+                "--voice-file",
+                store.voice_file(settings.all_voices[0]),
+            ]
             commands["peer"] = [*shlex.split(options.peer), *map(str, models)]
         asyncio.run(_call_all(commands, rounds, options))
     log.info("transcribing what was heard")
@@ -90,8 +107,9 @@ def _clips(settings: Settings, folder: Path | None) -> list[Clip]:
 
 def _app(settings: Settings) -> str:
     """An agent with the models and turn settings under test, and no greeting."""
-    chosen = f"asr={settings.asr!r}, voice={settings.voice!r}, turns={settings.turns!r}"
-    return f"from midword import Agent, TurnPolicy\nagent = Agent({chosen})\n"
+    names = {"asr", "asr_url", "tts", "tts_url", "tts_options", "voice", "turns"}
+    chosen = settings.model_dump(mode="json", include=names)
+    return f"from midword import Agent\nagent = Agent(**{chosen!r})\n"
 
 
 async def _call_all(

@@ -38,10 +38,17 @@ class Call:
         return any(start - 0.02 <= at <= end for at in self.trial.line.clears)
 
     def stopped(self, start: float, end: float) -> bool:
-        """Of a silence: it is sustained, or has a `clear` and outlasts the caller's overlay."""
-        overlaid = self.trial.overlaid
-        yielded = overlaid is not None and start < overlaid[1] < end and self.cleared(start, end)
-        return yielded or end - start >= SUSTAINED
+        """Of a silence: it is sustained, or it outlasts the caller's overlay and is no pause.
+
+        A `clear` shows that. On a line that has none, only a new answer after it does.
+        """
+        if end - start >= SUSTAINED:
+            return True
+        if not (self.trial.overlaid and start < self.trial.overlaid[1] < end):
+            return False
+        if not self.trial.line.streams:
+            return self.cleared(start, end)
+        return any(at < 2 for at, _ in openings(self.transcript([(end, end + 4)])))
 
     def audible(self, start: float, end: float) -> bool:
         return overlap(self.sounds, start, end) > 0

@@ -56,7 +56,7 @@ def _require_audio(audio: object, what: str) -> None:
 
 @cache
 def _default_tts() -> Tts:
-    from midword.engines import load_tts
+    from midword.voices import load_tts
 
     return load_tts(Blueprint())
 
@@ -69,7 +69,7 @@ def _default_asr() -> Asr:
 
 
 async def _spoken(tts: Tts) -> Audio:
-    from midword.offline import speak
+    from midword.tts.whole import speak
 
     async with asyncio.timeout(_TIMEOUT), tts.open(LISTENING_RATE) as speech:
         return await speak(speech, _SENTENCE)
@@ -118,12 +118,12 @@ async def check_asr(asr: Recogniser | Asr) -> None:
 
 async def check_tts(tts: Synthesiser, voice: str = "") -> None:
     """It can be stopped early, and then says a sentence clearly at the rate that it declares."""
-    from midword.engines import load_tts
+    from midword.voices import load_tts
 
     settings = Settings().updated({"voice": voice or None}, "check_tts")
     async with (
         asyncio.timeout(_TIMEOUT),
-        aclosing(tts.synthesize(_SENTENCE, settings.voice)) as audio,
+        aclosing(tts.synthesize(_SENTENCE, settings.all_voices[0])) as audio,
     ):
         _require_audio(await anext(audio, None), "each piece of audio")
     speech = await _spoken(load_tts(Blueprint(settings, tts=tts)))

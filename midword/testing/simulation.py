@@ -66,7 +66,7 @@ async def _simulate(
     )
     behaviour = blueprint.behaviour()
     voices = {name: stand_ins.Hum() for name in behaviour.voices}
-    tts = WordTts(voices, stand_ins.InlineWorker(), blueprint.settings.pronunciations)
+    tts = WordTts(voices, stand_ins.InlineWorker(), blueprint.settings.diction)
     llm = SharedLlm(blueprint.llm if blueprint.llm and responses is None else scripted)
     line = stand_ins.SilentLine(stand_ins.RATE)
     line.parties = parties

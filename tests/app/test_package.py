@@ -57,5 +57,6 @@ def test_the_example_serves_its_page(installed):
 
 
 def test_importing_midword_loads_no_model_library():
-    code = "import midword, sys; print({'torch', 'onnxruntime', 'aiortc'} & set(sys.modules))"
+    heavy = {"torch", "onnxruntime", "aiortc", "moshi", "nemo", "pocket_tts", "gradium"}
+    code = f"import midword, sys; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

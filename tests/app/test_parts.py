@@ -17,6 +17,7 @@ from midword.settings import Settings
 from midword.testing import check_asr, check_judge, check_line, check_llm, check_tts
 from midword.testing.clock import run_simulated
 from midword.transports.files import FileLine
+from midword.tts.diction import Diction
 from midword.tts.openai_audio import OpenAiSynthesiser
 from midword.tts.sentences import SentenceTts
 from midword.tts.session import WordTts
@@ -111,7 +112,7 @@ def test_a_sentence_voice_reports_words_in_order_and_its_failure():
             yield np.full(8000 // (text != "Break."), 0.1, np.float32)
 
     async def main():
-        async with SentenceTts(Flaky(), "", {}).open(8000) as speech:
+        async with SentenceTts(Flaky(), Diction()).open(8000) as speech:
             speech.begin_turn()
             speech.push("One two six ten. Break. More")
             await asyncio.sleep(1)

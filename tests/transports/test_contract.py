@@ -10,6 +10,7 @@ from midword import Call, TurnPolicy
 from midword.agent import events as ev
 from midword.bench.sound import sounds
 from midword.testing import Uses
+from midword.tts.diction import Diction
 from midword.tts.sentences import SentenceTts
 from tests.transports.exchange import (
     ANSWER,
@@ -104,7 +105,7 @@ class OddPieces:
 @simulated
 async def test_f29_audio_in_odd_pieces_has_no_click_and_a_stall_leaves_no_drift(transport):
     agent = toy_agent(ANSWER, ANSWER, ANSWER)
-    exchange, delays = Exchange(agent, SentenceTts(OddPieces(), "", {})), []
+    exchange, delays = Exchange(agent, SentenceTts(OddPieces(), Diction())), []
     async with exchange.running(), exchange.call(transport) as caller:
         for stall in (0, 0.06, 0):
             asked = caller.speak()

@@ -7,10 +7,9 @@ import torch
 
 from midword import store
 from midword.agent import kernels
-from midword.settings import Settings
 from midword.tts.piper.reader import WINDOW
 from midword.tts.piper.voice import PiperModel
-from tests.conftest import CPU, piper, speak_words, transcribe
+from tests.conftest import AGENT_VOICE, CPU, piper, speak_words, transcribe
 
 BOOKED = "Your table is booked for Friday at seven."
 BIRCH = "^ðə bˈɜːtʃ kənˈuː slˈɪd.$"  # noqa: RUF001
@@ -22,7 +21,7 @@ def as_on_a_gpu():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("fixed", "flexible"):
             patch.setattr(kernels, name, lambda step, example: step)
-        return PiperModel(store.voice_file(Settings().voice), CPU, slots=4)
+        return PiperModel(store.voice_file(AGENT_VOICE), CPU, slots=4)
 
 
 def state(voice):
@@ -54,7 +53,7 @@ def latents_of(model, phonemes):
 def test_a_streamed_sentence_matches_the_stock_model(as_on_a_gpu):
     ids = as_on_a_gpu.config.ids(BIRCH)
     inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": np.float32([0, 1, 0])}
-    stock = onnxruntime.InferenceSession(store.voice_file(Settings().voice)).run(None, inputs)
+    stock = onnxruntime.InferenceSession(store.voice_file(AGENT_VOICE)).run(None, inputs)
     streamed = stream(as_on_a_gpu, latents_of(as_on_a_gpu, BIRCH))
     inside = slice(2048, -2048)  # at the two ends, the stock model pads every layer with zeros
     np.testing.assert_allclose(streamed[inside], stock[0].ravel()[inside], atol=2e-3)

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from midword.tts.diction import Diction
 from midword.tts.words import WordSplitter
 
 SPOKEN = {
@@ -72,6 +73,8 @@ def test_any_text_at_all_is_split_the_same_in_pieces_and_leaves_no_digit():
 
 
 def test_a_pronunciation_changes_the_speech_and_not_the_text():
-    words = WordSplitter({"nguyen": "win", "SQL": "ess cue ell"}).push("Nguyen's SQL.\n")
+    words = WordSplitter(Diction(pronunciations={"nguyen": "win", "SQL": "ess cue ell"})).push(
+        "Nguyen's SQL.\n"
+    )
     assert [word.written for word in words] == ["Nguyen's", "SQL."]
     assert [word.spoken for word in words] == [("win's",), ("ess", "cue", "ell.")]

@@ -10,7 +10,7 @@ from piper.phonemize_espeak import EspeakPhonemizer
 
 _WORDS_BEFORE = 4
 # Stands in for the unknown rest of a clause: espeak stresses whatever word comes last.
-_MORE_TO_COME = "things"
+_MORE_TO_COME = {"fr": "demain"}
 _ESPEAK = threading.Lock()  # it keeps its state in globals
 
 
@@ -22,7 +22,7 @@ def _start_espeak() -> EspeakPhonemizer:
 
 class Phonemizer:
     def __init__(self, espeak_voice: str) -> None:
-        self._voice = espeak_voice
+        self._voice, self._more = espeak_voice, _MORE_TO_COME.get(espeak_voice[:2], "things")
         with _ESPEAK:
             self._espeak = _start_espeak()
             self._espeak.phonemize(espeak_voice, "")
@@ -35,7 +35,7 @@ class Phonemizer:
         phrase = [*before[-_WORDS_BEFORE:], *words]
         end = len(phrase)
         if ahead:
-            phrase += [ahead, _MORE_TO_COME] if ahead[-1].isalnum() else [ahead]
+            phrase += [ahead, self._more] if ahead[-1].isalnum() else [ahead]
         parts = self._split(phrase)
         return parts[end - len(words) : end], parts[end] if ahead else ""
 

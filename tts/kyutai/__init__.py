@@ -1,0 +1,1 @@
+"""Kyutai's delayed streams TTS, in this process or on its server."""

@@ -1,0 +1,85 @@
+"""What the two engines on a WebSocket share. Neither can cancel, so barge-in closes the socket."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, suppress
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+
+from midword.agent.errors import MidwordError, describe
+
+_CONNECTING = 5  # seconds
+
+
+class UnreachableError(MidwordError):
+    """Trying again may help."""
+
+
+class RefusedError(UnreachableError):
+    """The service said no. Gradium has one code for a wrong key and for a socket left idle."""
+
+
+async def open_socket(service: str, url: str, headers: dict[str, str]) -> ClientConnection:
+    try:
+        return await connect(
+            url, additional_headers=headers, open_timeout=_CONNECTING, close_timeout=0.2
+        )
+    except (OSError, WebSocketException) as error:
+        if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
+            raise MidwordError(f"{service} refused the key") from None
+        raise UnreachableError(f"cannot reach {service}: {describe(error)}") from None
+
+
+class Transcript:
+    """The words of one turn that have been sent, and how far the server says it has got."""
+
+    def __init__(self, words: AsyncIterator[str]) -> None:
+        self._coming, self._words = asyncio.Queue[str | None](), words
+        self._sent: list[str] = []
+        self._letters_left: deque[int] = deque()  # of each word that has no time yet
+        self.ended = False
+
+    async def collect(self) -> None:
+        async for word in self._words:
+            self._coming.put_nowait(word)
+        self._coming.put_nowait(None)
+
+    async def from_the_start(self) -> AsyncIterator[str]:
+        self._letters_left = deque(map(_letters, self._sent))
+        for word in self._sent:
+            yield word
+        while not self.ended:
+            if (coming := await self._coming.get()) is None:
+                self.ended = True
+            else:
+                self._sent.append(coming)
+                self._letters_left.append(_letters(coming))
+                yield coming
+
+    def ends(self, text: str, sample: float) -> Iterator[int]:
+        """By letters, since the server may split or join words differently."""
+        letters = _letters(text)
+        while self._letters_left and letters >= self._letters_left[0]:
+            letters -= self._letters_left.popleft()
+            yield round(sample)
+        if self._letters_left:
+            self._letters_left[0] -= letters
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalnum, text))
+
+
+@asynccontextmanager
+async def meanwhile(work: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    async def run() -> None:
+        with suppress(ConnectionClosed):  # the receiving side has the reason
+            await work()
+
+    task = asyncio.create_task(run())
+    try:
+        yield
+    finally:
+        task.cancel()
