@@ -15,6 +15,7 @@ class Agenda:
     transferring: bool = False
     tool_rounds: int = 0  # since the caller's last turn
     idle_prompts: int = 0
+    unheard: int = 0  # turns in a row that got no transcript
 
     @property
     def leaving(self) -> bool:

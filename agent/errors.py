@@ -7,6 +7,15 @@ class MidwordError(Exception):
     """Bad input or a missing resource. The message names the cause."""
 
 
+class RefusedCallError(MidwordError):
+    """A caller was not let in. `kind` is a label for the metrics."""
+
+    def __init__(self, kind: str, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
+        self.passing = kind in ("busy", "stopping")  # so the caller may try again
+
+
 def describe(error: BaseException) -> str:
     """Any exception as one printable line of bounded length."""
     while isinstance(error, BaseExceptionGroup):

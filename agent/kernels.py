@@ -6,17 +6,43 @@ lets go of the GIL for the whole step. Op by op, torch would fight the event loo
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import onnxruntime
+import safetensors.torch
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 Kernel = Callable[..., Sequence[Tensor]]
 
+Keeper = Callable[[str, Callable[[], bytes]], bytes]  # gives what has a name, making it if need be
+
 _ZERO = 128
+_keeper: ContextVar[Keeper] = ContextVar("keeper", default=lambda name, make: make())
+
+
+@contextmanager
+def kept_by(keeper: Keeper) -> Iterator[None]:
+    """For the kernels and constants of one model."""
+    token = _keeper.set(keeper)
+    try:
+        yield
+    finally:
+        _keeper.reset(token)
+
+
+def constants(make: Callable[[], list[Tensor]], device: torch.device) -> list[Tensor]:
+    """Tensors that follow from the weights alone, and are slow to work out."""
+
+    def saved() -> bytes:
+        return safetensors.torch.save({f"{n:03}": x.cpu() for n, x in enumerate(make())})
+
+    loaded = safetensors.torch.load(_keeper.get()(make.__qualname__, saved))
+    return [loaded[name].to(device) for name in sorted(loaded)]
 
 
 class Linear:
@@ -69,6 +95,16 @@ class _Traced:
         self, step: Kernel, example: Sequence[Tensor], threads: int, fixed_shapes: bool
     ) -> None:
         self._names = [f"input{n}" for n in range(len(example))]
+        name = f"{step.__qualname__} {[tuple(x.shape) for x in example]}"
+        graph = _keeper.get()(name, lambda: self._trace(step, example, fixed_shapes))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # A spinning thread would take a core from the other models.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(graph, options)
+
+    def _trace(self, step: Kernel, example: Sequence[Tensor], fixed_shapes: bool) -> bytes:
         # Only the first axis varies, so that the rest can be folded into constants.
         axes = {} if fixed_shapes else {name: {0: f"{name}_length"} for name in self._names}
         file: Any = io.BytesIO()
@@ -84,12 +120,7 @@ class _Traced:
                 opset_version=20,
                 do_constant_folding=False,
             )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # A spinning thread would take a core from the other models.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(file.getvalue(), options)
+        return bytes(file.getvalue())
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         feed = {name: x.numpy() for name, x in zip(self._names, inputs, strict=True)}

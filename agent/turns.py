@@ -22,6 +22,7 @@ from midword.agent.verdict import dismissal, same_words
 
 _MOST_TOOL_ROUNDS = 8  # in answer to one turn
 _MOST_LINES = 100
+_MOST_UNHEARD = 3  # turns in a row
 
 
 class Turns:
@@ -157,6 +158,7 @@ class Turns:
         self._decide(caller)
 
     def _on_transcript(self, event: ev.Transcribed) -> None:
+        self._agenda.unheard = 0
         if not event.text and self._caller is None:
             return
         caller = self._utterance(event.start)
@@ -460,6 +462,8 @@ class Turns:
                 self._on_end_of_turn(caller)
             case Wait.SPEECH, Utterance() as caller:
                 self._on_speech_stopped(caller, self._now, confirmed=True)
+            case Wait.TRANSCRIPT, Utterance() as caller if not caller.text:
+                self._on_unheard()
             case Wait.TRANSCRIPT, Utterance() as caller:
                 caller.give_up()
                 self._decide(caller)
@@ -475,6 +479,14 @@ class Turns:
                 error = ev.Error(self._now, "tts", "the reply stalled", self._reply.attempt)
                 self._out.announce(error)
                 self._on_error(error)
+
+    def _on_unheard(self) -> None:
+        self._agenda.unheard += 1
+        self._out.announce(error := ev.Error(self._now, "asr", "no transcript came"))
+        if self._agenda.unheard >= _MOST_UNHEARD:
+            self._end("the recogniser keeps stalling")
+        else:
+            self._on_error(error)
 
     def _on_error(self, error: ev.Error) -> None:
         match error.part:

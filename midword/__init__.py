@@ -13,5 +13,15 @@ from midword.agent.call import Call
 from midword.agent.errors import MidwordError
 from midword.agent.policy import TurnPolicy
 from midword.api import Agent, answering, asgi_app, serve
+from midword.tokens import call_token
 
-__all__ = ["Agent", "Call", "MidwordError", "TurnPolicy", "answering", "asgi_app", "serve"]
+__all__ = [
+    "Agent",
+    "Call",
+    "MidwordError",
+    "TurnPolicy",
+    "answering",
+    "asgi_app",
+    "call_token",
+    "serve",
+]

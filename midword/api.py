@@ -56,6 +56,8 @@ class Agent:
         language: str | None = None,
         speakers: Mapping[str, str] | None = None,
         tts_options: Mapping[str, Any] | None = None,
+        max_calls: int | None = None,
+        origins: Sequence[str] | None = None,
     ) -> None:
         chosen = {name: value for name, value in locals().items() if name != "self"}
         parts = {
@@ -149,6 +151,7 @@ def serve(
     port: int | None = None,
     sip_port: int | None = None,
     audiosocket_port: int | None = None,
+    config: str | Path | None = None,
 ) -> None:
     """Load the models and take calls until interrupted. If it cannot, exit with the reason."""
     from midword import server
@@ -156,6 +159,7 @@ def serve(
     ports = {"port": port, "sip_port": sip_port, "audiosocket_port": audiosocket_port}
     try:
         settings = blueprint_of(agent).settings.updated({"host": host, **ports}, "serve")
+        settings = settings.updated_from(Path(config)) if config else settings
         server.run(replace(blueprint_of(agent), settings=settings))
     except MidwordError as error:
         raise SystemExit(f"midword: {error}") from error

@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import logging
 import os
-import runpy
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -13,25 +11,36 @@ from pathlib import Path
 
 from midword.agent.errors import MidwordError, describe
 from midword.api import Agent, blueprint_of
+from midword.app_file import load_agent
 from midword.bench import SCENARIOS, TRANSPORTS
 from midword.blueprint import Blueprint
+from midword.logs import log_to_stderr
 from midword.outputs import writing
 from midword.settings import Settings, read_text
+from midword.tokens import call_token
 from midword.tts.catalogue import CLONING, ENGINES, HEADINGS
 
 _VOICE_FLAGS = ("language", "tts", "tts_url", "voice", "device")
 _MODEL_FLAGS = ("llm_url", "llm_model", "llm_context", "asr", "asr_url", *_VOICE_FLAGS)
 _CALL_FLAGS = ("instructions", "greeting", "notice", "record", "mqtt", *_MODEL_FLAGS)
 _PHONE_FLAGS = ("host", "sip_port", "sip_account", "twilio_url", "public_ip", "udp_ports")
+_SERVER_FLAGS = (
+    *("port", "audiosocket_port", "token", "no_token", "origins", "allow", "tls_cert", "tls_key"),
+    *("ice_servers", "max_calls", "max_call_seconds", "drain_seconds", "log_format"),
+    *_PHONE_FLAGS,
+    *_CALL_FLAGS,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    logging.basicConfig(format="%(name)s: %(message)s")
-    logging.getLogger("midword").setLevel(logging.INFO)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # or each retry adds a line
     try:
-        return int(args.run(args, _blueprint(args)) or 0)
+        if getattr(args, "mirror", None):
+            os.environ["MIDWORD_MIRROR"] = args.mirror
+        blueprint = _blueprint(args)
+        log_to_stderr(blueprint.settings.log_format)
+        return int(args.run(args, blueprint) or 0)
     except MidwordError as error:
         print(f"midword: {describe(error)}", file=sys.stderr)
         return 1
@@ -57,10 +66,16 @@ def _parser() -> argparse.ArgumentParser:
         for flag in flags:
             field = Settings.model_fields[flag]
             default = f" (default: {field.default})" if field.default else ""
-            sub.add_argument(f"--{flag.replace('_', '-')}", help=f"{field.description}{default}")
+            name, meaning = f"--{flag.replace('_', '-')}", f"{field.description}{default}"
+            if field.annotation is bool:
+                sub.add_argument(name, action="store_const", const=True, help=meaning)
+            else:
+                sub.add_argument(name, help=meaning)
+        if "voice" in flags:
+            sub.add_argument("--mirror", metavar="DIR|URL", help="tried for models before upstream")
         return sub
 
-    serve = command("serve", _serve, ("port", "audiosocket_port", *_PHONE_FLAGS, *_CALL_FLAGS))
+    serve = command("serve", _serve, _SERVER_FLAGS)
     serve.add_argument("app", nargs="?", type=Path, metavar="APP.py", help="defines `agent`")
 
     call = command("call", _call, _CALL_FLAGS)
@@ -96,7 +111,12 @@ def _parser() -> argparse.ArgumentParser:
     voices.add_argument("name", nargs="?", metavar="NAME")
     voices.add_argument("file", nargs="?", type=Path, metavar="FILE", help="about 10 s of speech")
 
-    command("pull", _pull, _MODEL_FLAGS)
+    pull, doctor = command("pull", _pull, _MODEL_FLAGS), command("doctor", _doctor, _SERVER_FLAGS)
+    for sub in (pull, doctor):
+        sub.add_argument("app", nargs="?", type=Path, metavar="APP.py", help="defines `agent`")
+
+    token = command("token", _token, ("token",))
+    token.add_argument("--seconds", type=int, default=600, help="(default: %(default)s)")
 
     replay = command("replay", _replay, ())
     replay.add_argument("log", type=Path, metavar="FILE.jsonl")
@@ -120,21 +140,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _blueprint(args: argparse.Namespace) -> Blueprint:
-    blueprint = blueprint_of(_load_agent(args.app) if args.app else Agent())
+    blueprint = blueprint_of(load_agent(args.app) if args.app else Agent())
     settings = blueprint.settings.updated_from(args.config) if args.config else blueprint.settings
     flags = {flag: getattr(args, flag) for flag in args.flags}
     return replace(blueprint, settings=settings.updated(flags, "bad flag"))
-
-
-def _load_agent(app: Path) -> Agent:
-    """An exception in the app keeps its traceback, which is what its author needs."""
-    if not app.is_file():
-        raise MidwordError(f"cannot read {app}: no such file")
-    sys.path.insert(0, str(app.resolve().parent))
-    agent = runpy.run_path(str(app)).get("agent")
-    if not isinstance(agent, Agent):
-        raise MidwordError(f"{app} must define `agent = Agent(...)`")
-    return agent
 
 
 def _serve(args: argparse.Namespace, blueprint: Blueprint) -> None:
@@ -213,10 +222,24 @@ def _voices(args: argparse.Namespace, blueprint: Blueprint) -> None:
 
 
 def _pull(args: argparse.Namespace, blueprint: Blueprint) -> None:
-    """Download the models now, and print where they are."""
+    """Download, convert and compile the models now, and print where they are."""
     from midword import engines
 
-    print(*engines.pull(blueprint), sep="\n")
+    print(*engines.prepare(blueprint), sep="\n")
+
+
+def _doctor(args: argparse.Namespace, blueprint: Blueprint) -> int:
+    """Try all that `serve` would need, and say what is wrong."""
+    from midword import doctor
+
+    return doctor.doctor(blueprint)
+
+
+def _token(args: argparse.Namespace, blueprint: Blueprint) -> None:
+    """Print a call token, for the call page's address: /#token=TOKEN."""
+    from midword.access import Access
+
+    print(call_token(Access(blueprint.settings).secret, args.seconds))
 
 
 def _bench(args: argparse.Namespace, blueprint: Blueprint) -> None:

@@ -1,16 +1,13 @@
 """Loads the models that the settings name, and puts them behind the call's ports."""
 
 import logging
+import os
 from pathlib import Path
 from typing import cast
-
-import transformers
-from huggingface_hub.utils.tqdm import enable_progress_bars
 
 from midword import store
 from midword.agent.audio import LISTENING_RATE, silence
 from midword.agent.errors import MidwordError
-from midword.agent.llm.embedded import EmbeddedLlm
 from midword.agent.llm.remote import RemoteLlm
 from midword.agent.llm.shared import SharedLlm
 from midword.agent.ports import Asr, Engines, Llm
@@ -24,15 +21,14 @@ from midword.asr.whisper.model import Whisper
 from midword.asr.whisper.threaded import ThreadedWhisper
 from midword.blueprint import Blueprint
 from midword.loading import device_for, loading
+from midword.outputs import naming
+from midword.store.compiled import kernels_of
+from midword.store.tiers import share
 from midword.voices import load_tts, pull_voices
 
 log = logging.getLogger("midword")
 
 _EMBEDDED_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
-transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-enable_progress_bars()  # the line above also hides downloads
 
 
 def pull(blueprint: Blueprint) -> list[Path]:
@@ -40,11 +36,27 @@ def pull(blueprint: Blueprint) -> list[Path]:
     settings, paths = blueprint.settings, []
     if not blueprint.tts:
         paths += pull_voices(settings)
-    if not (blueprint.asr or settings.asr.startswith(("openai:", "deepgram:"))):
+    if _runs_whisper(blueprint):
         paths.append(store.whisper_folder(settings.asr))
     if blueprint.embeds_llm:
         paths.append(store.llm_folder(settings.llm_model or _EMBEDDED_LLM))
     return paths
+
+
+def prepare(blueprint: Blueprint) -> list[Path]:
+    """Fetch, convert and compile all that a start needs, and copy it to a mirror folder."""
+    settings, paths = blueprint.settings, pull(blueprint)
+    if _runs_whisper(blueprint):
+        load_asr(blueprint)
+    if not blueprint.tts and settings.engine.name == "piper":
+        load_tts(blueprint)
+    with naming(Path(os.environ.get("MIDWORD_MIRROR", ""))):
+        share()
+    return paths
+
+
+def _runs_whisper(blueprint: Blueprint) -> bool:
+    return not (blueprint.asr or blueprint.settings.asr.startswith(("openai:", "deepgram:")))
 
 
 def load(blueprint: Blueprint) -> Engines:
@@ -72,8 +84,9 @@ def load_asr(blueprint: Blueprint) -> Asr:
         return SegmentAsr(TextOnly(OpenAiRecogniser(url, model, *hints), settings.languages[0]))
     if url:
         raise MidwordError("an ASR URL needs --asr openai:MODEL or --asr deepgram:MODEL")
-    with loading(f"ASR model '{settings.asr}'"):
-        whisper = Whisper(store.whisper_folder(settings.asr), device_for(settings), *hints)
+    folder = store.whisper_folder(settings.asr)
+    with loading(f"ASR model '{settings.asr}'"), kernels_of(folder / "model.bin"):
+        whisper = Whisper(folder, device_for(settings), *hints)
         whisper.decode(whisper.encode(silence(LISTENING_RATE)), seconds=1)
     return SegmentAsr(ThreadedWhisper(whisper, Worker("asr")))
 
@@ -94,5 +107,8 @@ def _load_llm(blueprint: Blueprint) -> Llm:
     if remote:
         return remote
     name = settings.llm_model or _EMBEDDED_LLM
+    store.quiet_transformers()
+    from midword.agent.llm.embedded import EmbeddedLlm  # Transformers takes seconds to import
+
     with loading(f"LLM '{name}'"):
         return EmbeddedLlm(store.llm_folder(name))

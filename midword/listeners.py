@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from midword.agent.errors import MidwordError, describe
 from midword.settings import Settings
 from midword.transports.sip.account import SIP_PORT
+from midword.transports.udp import bind_udp
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def listening(settings: Settings) -> Iterator[Listeners]:
 def bind(host: str, port: int, udp: bool = False) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return _bind_udp((host, port), family) if udp else _bind_tcp((host, port), family)
+        return bind_udp(host, port) if udp else _bind_tcp((host, port), family)
     except OSError as error:
         cause = describe(error).partition(" (while")[0]
         raise MidwordError(f"cannot listen on {host}:{port}: {cause}") from None
@@ -49,9 +50,3 @@ def _bind_tcp(address: tuple[str, int], family: int) -> socket.socket:
     listener = socket.create_server(address, family=family, backlog=1024)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # calls inherit it
     return listener
-
-
-def _bind_udp(address: tuple[str, int], family: int) -> socket.socket:
-    with socket.socket(family, socket.SOCK_DGRAM) as draft:
-        draft.bind(address)
-        return draft.dup()

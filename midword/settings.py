@@ -8,11 +8,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AnyUrl,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     HttpUrl,
     IPvAnyAddress,
+    IPvAnyNetwork,
     JsonValue,
+    SecretStr,
     UrlConstraints,
     ValidationError,
     field_validator,
@@ -31,6 +34,7 @@ _EN_FRANCAIS = (
     "Tu es un assistant vocal aimable. Réponds en une à trois phrases courtes et simples."
 )
 
+_Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 _Port = Annotated[int, Field(ge=0, le=65535)]
 _ServiceUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["http", "https", "ws", "wss"])]
 _BrokerUrl = Annotated[
@@ -50,6 +54,19 @@ class Settings(BaseModel):
     twilio_url: HttpUrl | None = Field(None, description="at which Twilio reaches this server")
     public_ip: IPvAnyAddress | None = Field(None, description="at which callers' audio reaches it")
     udp_ports: str | None = Field(None, pattern=r"^\d{1,5}-\d{1,5}$", description="A-B, for audio")
+    ice_servers: Annotated[tuple[str, ...], _Commas] = Field((), description="stun: and turn: URLs")
+    token: SecretStr | None = Field(None, description="that callers need; or set MIDWORD_TOKEN")
+    no_token: bool = Field(False, description="let anyone call, even from other machines")
+    origins: Annotated[tuple[str, ...], _Commas] = Field((), description="of pages that may call")
+    allow: Annotated[tuple[IPvAnyNetwork, ...], _Commas] = Field(
+        (), description="networks that may call by SIP or AudioSocket"
+    )
+    tls_cert: Path | None = Field(None, description="PEM certificate chain, to serve HTTPS")
+    tls_key: Path | None = Field(None, description="its PEM key, if that is in another file")
+    max_calls: int | None = Field(None, ge=1, description="at a time; more are refused")
+    max_call_seconds: float = Field(14_400, gt=0, description="after which a call is ended")
+    drain_seconds: float = Field(60, ge=0, description="that calls get to finish, on SIGTERM")
+    log_format: Literal["text", "json"] = Field("text", description="text or json")
     instructions: str = Field(_INSTRUCTIONS, description="the LLM's system prompt")
     greeting: str | None = Field(None, description="said first; without one, the caller starts")
     notice: str | None = Field(None, description="said before the greeting, uninterruptibly")
@@ -156,7 +173,7 @@ class Settings(BaseModel):
 
     def updated(self, changes: Mapping[str, Any], source: str) -> Self:
         """With `changes` on top; None changes nothing. `source` is named in any error."""
-        values = self.model_dump()
+        values = dict(self) | {"turns": self.turns.model_dump()}
         for key, value in changes.items():
             if key == "turns" and isinstance(value, dict):
                 values[key] |= value

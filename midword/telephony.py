@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Request, Response, WebSocket
 from fastapi.responses import PlainTextResponse
 
-from midword.agent.errors import MidwordError, describe
+from midword.access import Access
+from midword.agent.errors import MidwordError, RefusedCallError, describe
 from midword.agent.ports import LineClosedError
 from midword.settings import Settings
 from midword.switchboard import Switchboard
@@ -18,6 +19,7 @@ from midword.transports.audiosocket import AudioSocketLine
 from midword.transports.sip.account import Account
 from midword.transports.sip.phone import SipPhone
 from midword.transports.sockets import LARGEST_MESSAGE, JsonSocket
+from midword.transports.twilio import twiml
 from midword.transports.twilio.stream import TwilioLine
 from midword.transports.twilio.webhook import STREAM_PATH, VOICE_PATH, Webhook
 
@@ -40,7 +42,7 @@ def sip_phone(bound: socket.socket, settings: Settings) -> SipPhone:
 
 
 def twilio_routes(board: Switchboard, settings: Settings) -> APIRouter:
-    routes, webhook = APIRouter(), twilio_webhook(settings)
+    routes, webhook, access = APIRouter(), twilio_webhook(settings), Access(settings)
 
     @routes.post(VOICE_PATH)
     async def voice(request: Request) -> Response:
@@ -55,7 +57,10 @@ def twilio_routes(board: Switchboard, settings: Settings) -> APIRouter:
         if not webhook.signs_request(request.headers.get(_SIGNATURE, ""), query, form):
             return _refusal(403, "wrong signature: check --twilio-url and TWILIO_AUTH_TOKEN")
         try:
+            board.admit()
             return Response(webhook.answer(dict(form), query), media_type="text/xml")
+        except RefusedCallError:
+            return Response(twiml.BUSY, media_type="text/xml")
         except MidwordError as error:
             return _refusal(400, describe(error))
 
@@ -65,7 +70,8 @@ def twilio_routes(board: Switchboard, settings: Settings) -> APIRouter:
             await websocket.send_denial_response(_refusal(403, "the socket's signature is wrong"))
             return
         async with JsonSocket.accept(websocket) as peer:
-            await board.connect(await TwilioLine.answer(peer, webhook)).run()
+            with board.socket_admitted(None if webhook else access.to_call(websocket)):
+                await board.connect(await TwilioLine.answer(peer, webhook)).run()
 
     return routes
 
@@ -80,18 +86,26 @@ async def answering_sip(
     board: Switchboard, bound: socket.socket, settings: Settings
 ) -> AsyncIterator[None]:
     async with sip_phone(bound, settings) as phone:
-        phone.take_calls(lambda line: board.connect(line).run())
+        access = Access(settings)
+        phone.take_calls(
+            lambda line: board.connect(line).run(), lambda host: board.admit(access.to_phone(host))
+        )
         yield
 
 
 @asynccontextmanager
-async def answering_audiosocket(board: Switchboard, bound: socket.socket) -> AsyncIterator[None]:
+async def answering_audiosocket(
+    board: Switchboard, bound: socket.socket, access: Access
+) -> AsyncIterator[None]:
     calls: set[asyncio.Task[None]] = set()
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            async with AudioSocketLine.answer(reader, writer) as line:
-                await board.connect(line).run()
+            with board.socket_admitted(access.to_phone(writer.get_extra_info("peername")[0])):
+                async with AudioSocketLine.answer(reader, writer) as line:
+                    await board.connect(line).run()
+        except RefusedCallError:
+            writer.close()  # it has no way to say why; the dialplan goes on
         except LineClosedError as error:
             log.warning("AudioSocket: %s", error)
 

@@ -22,6 +22,8 @@ from midword.agent.worker import Worker
 from midword.blueprint import Blueprint
 from midword.loading import device_for, loading
 from midword.settings import Settings
+from midword.store.compiled import kernels_of
+from midword.store.tiers import cache_folder
 from midword.tts.catalogue import CLONING, Engine
 from midword.tts.gradium import Gradium
 from midword.tts.openai_audio import OpenAiSynthesiser
@@ -84,7 +86,7 @@ def _piper(settings: Settings, files: list[Path]) -> Tts:
     # On a CPU, batching gains too little to pay for empty slots, and a second thread gains more.
     slots, threads = (32, 1) if device.type == "cuda" else (1, 2)
     for name, file in zip(settings.all_voices, files, strict=True):
-        with loading(f"voice '{name}'"):
+        with loading(f"voice '{name}'"), kernels_of(file):
             models[name] = PiperModel(file, device, slots)
             (voice := models[name].new_voice()).read(["Ready."], None)
             models[name].render([voice])
@@ -123,7 +125,7 @@ def _gradium(settings: Settings, files: list[Path]) -> Tts:
     for name, clip in _clips(settings.engine, settings).items():
         soundfile.write(wav := io.BytesIO(), clip, clips.CLIP_RATE, format="WAV")
         upload = hashlib.sha256(repr((engine.api, engine.headers)).encode() + wav.getvalue())
-        receipt = store.cache_folder() / "gradium" / upload.hexdigest()  # so that it is sent once
+        receipt = cache_folder() / "gradium" / upload.hexdigest()  # so that it is sent once
         if not receipt.is_file():
             voice = engine.clone(Path(name).stem, wav.getvalue(), settings.languages[0])
             receipt.parent.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ from midword.agent.audio import resample
 from midword.asr.whisper.model import Whisper
 from midword.blueprint import Blueprint
 from midword.settings import Settings
+from midword.store.compiled import kernels_of
 from midword.tts.piper.voice import PiperModel
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -40,12 +41,14 @@ def program(name):
 
 @cache
 def piper(name=AGENT_VOICE):
-    return PiperModel(store.voice_file(name), CPU)
+    with kernels_of(file := store.voice_file(name)):
+        return PiperModel(file, CPU)
 
 
 @cache
-def whisper():
-    return Whisper(store.whisper_folder(Settings().asr), CPU)
+def whisper(vocabulary=(), languages=("en",)):
+    with kernels_of((folder := store.whisper_folder(Settings().asr)) / "model.bin"):
+        return Whisper(folder, CPU, vocabulary, languages)
 
 
 def speak_words(model, voice, text, at_once=1):
@@ -70,7 +73,15 @@ def speech(text, rate=16000, voice=CALLER_VOICE):
 @cache
 def espeak(text, rate=16000, voice="en-us"):
     """For sounds that Piper was not trained on, such as "mm-hm"."""
-    command = [program("espeak-ng"), "-v", voice, "--stdout", text]
+    command = [
+        program("espeak-ng"),
+        "-v",
+        voice,
+        "-s",
+        "175" if voice == "en-us" else "140",
+        "--stdout",
+        text,
+    ]
     return _tidy(decode_audio(io.BytesIO(subprocess.check_output(command)), rate))
 
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from midword.agent.audio import Audio, from_pcm16, to_pcm16
 from midword.agent.phone import Parties
 from midword.agent.ports import LineClosedError
-from midword.transports.limits import MEDIA_TIMEOUT, START_TIMEOUT, BadMessageError
+from midword.transports.limits import MEDIA_TIMEOUT, START_TIMEOUT, BadMessageError, message_rate
 from midword.transports.telephone import PacedTelephone, vanished
 
 HANGUP, ID, KEY, AUDIO, ERROR = 0x00, 0x01, 0x03, 0x10, 0xFF
@@ -51,6 +51,7 @@ class AudioSocketLine(PacedTelephone):
     ) -> None:
         super().__init__(Parties(parameters={"uuid": str(call)}))
         self._reader, self._writer = reader, writer
+        self._messages = message_rate()
 
     @classmethod
     @asynccontextmanager
@@ -78,6 +79,8 @@ class AudioSocketLine(PacedTelephone):
             raise BadMessageError("the UUID came twice")
         if len(payload) % 2:
             raise BadMessageError("an audio frame has half a sample")
+        self._messages.count()
+        self._real_time.count(len(payload) // 2)
         return from_pcm16(payload)
 
     def _send(self, frame: Audio) -> None:

@@ -10,24 +10,24 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from midword.agent.errors import describe
+from midword.agent.errors import RefusedCallError, describe
 from midword.agent.ports import LineClosedError
-from midword.transports.limits import BadMessageError
+from midword.transports.limits import BadMessageError, message_rate
 
 log = logging.getLogger("midword")
 
 T = TypeVar("T")
 
 LARGEST_MESSAGE = 64 * 1024
-_BACKLOG = 2000
-_POLICY_VIOLATION = 1008
+_BACKLOG = 2000  # messages
+_POLICY_VIOLATION, _TRY_LATER = 1008, 1013
 _LONGEST_REASON = 123  # bytes, by RFC 6455
 
 
 class JsonSocket:
     def __init__(self, websocket: WebSocket) -> None:
         self.complaint = ""  # what the peer did wrong, to tell it on closing
-        self._websocket = websocket
+        self._websocket, self._messages = websocket, message_rate()
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_BACKLOG)
 
     def send(self, message: dict[str, Any]) -> None:
@@ -46,7 +46,10 @@ class JsonSocket:
         if message.get("text") is None:
             raise self.refuse("malformed message: expected JSON text, got binary")
         try:
+            self._messages.count()
             return schema.validate_json(message["text"])
+        except BadMessageError as error:
+            raise self.blame(error) from None
         except ValidationError as error:
             raise self.refuse(f"malformed message: {describe(error)}") from None
 
@@ -70,17 +73,21 @@ class JsonSocket:
         await websocket.accept()
         socket = cls(websocket)
         writer = asyncio.create_task(socket._write())
+        code, reason = 1000, ""
         try:
             with suppress(LineClosedError):
                 yield socket
+        except RefusedCallError as refusal:
+            code, reason = _TRY_LATER if refusal.passing else _POLICY_VIOLATION, str(refusal)
         finally:
             if socket.complaint:
                 log.warning("%s: %s", websocket.url.path, socket.complaint)
-            reason = socket.complaint.encode()[:_LONGEST_REASON].decode(errors="ignore")
+                code, reason = _POLICY_VIOLATION, socket.complaint
+            reason = reason.encode()[:_LONGEST_REASON].decode(errors="ignore")
             try:
                 with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
                     async with asyncio.timeout(1):
                         await socket._outbox.join()
-                        await websocket.close(_POLICY_VIOLATION if reason else 1000, reason)
+                        await websocket.close(code, reason)
             finally:
                 writer.cancel()

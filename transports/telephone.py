@@ -9,7 +9,7 @@ from midword.agent.errors import printable
 from midword.agent.events import KeyPressed
 from midword.agent.phone import Parties, Phone
 from midword.transports.g711 import PHONE_RATE
-from midword.transports.limits import MEDIA_TIMEOUT, BadMessageError, Rate
+from midword.transports.limits import MEDIA_TIMEOUT, BadMessageError, Rate, RealTime
 from midword.transports.paced import PacedLine
 
 _KEYS = set("0123456789*#ABCD")
@@ -24,6 +24,7 @@ class Telephone(Phone):
     def __init__(self, parties: Parties) -> None:
         self.parties = parties
         self._presses = Rate(_MOST_KEYS, "keys")
+        self._real_time = RealTime(PHONE_RATE)
 
     def _press(self, key: str) -> None:
         if key.upper() not in _KEYS:
@@ -35,9 +36,9 @@ class Telephone(Phone):
 class PacedTelephone(Telephone, PacedLine):
     """One whose far end plays each frame as it comes, so barge-in is ceasing to send speech."""
 
-    def __init__(self, parties: Parties, sample_rate: int = PHONE_RATE) -> None:
+    def __init__(self, parties: Parties) -> None:
         Telephone.__init__(self, parties)
-        PacedLine.__init__(self, sample_rate)
+        PacedLine.__init__(self, PHONE_RATE)
         self.delay = _TYPICAL_DELAY
 
     def _send(self, frame: Audio) -> None:

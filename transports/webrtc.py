@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from fractions import Fraction
 from typing import Annotated, Any, Literal, cast
 
-import aioice.ice
 import av
 import numpy as np
 from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription
@@ -16,9 +15,10 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from midword.agent import events as ev
 from midword.agent.audio import Audio, to_pcm16
-from midword.agent.errors import describe
+from midword.agent.errors import MidwordError, describe
 from midword.agent.ports import LineClosedError
-from midword.transports.limits import Rate
+from midword.transports.ice import Ice
+from midword.transports.limits import BadMessageError, Rate, RealTime
 from midword.transports.paced import PacedLine
 from midword.transports.sockets import JsonSocket
 
@@ -47,15 +47,6 @@ _OFFER = TypeAdapter(_Offer)
 _FROM_PAGE: TypeAdapter[_Delay | _Text] = TypeAdapter(
     Annotated[_Delay | _Text, Field(discriminator="type")]
 )
-_find_addresses = aioice.ice.get_host_addresses
-
-
-def _addresses_or_loopback(use_ipv4: bool, use_ipv6: bool) -> list[str]:
-    """aioice leaves loopback out, and on a machine with no network silently offers nothing."""
-    return _find_addresses(use_ipv4, use_ipv6) or ["127.0.0.1"]
-
-
-aioice.ice.get_host_addresses = _addresses_or_loopback
 
 
 class WebRtcLine(PacedLine):
@@ -66,16 +57,17 @@ class WebRtcLine(PacedLine):
         self.delay = _TYPICAL_DELAY
         self._socket, self._microphone = socket, microphone
         self.on_text: Callable[[str], None] = lambda text: None
+        self._real_time = RealTime(_RATE)
         self._closed: LineClosedError | None = None
 
     @classmethod
     @asynccontextmanager
-    async def answer(cls, socket: JsonSocket) -> AsyncIterator["WebRtcLine"]:
+    async def answer(cls, socket: JsonSocket, ice: Ice) -> AsyncIterator["WebRtcLine"]:
         # With no list of its own, aiortc would call a public STUN server.
-        peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
+        peer = RTCPeerConnection(RTCConfiguration(iceServers=ice.servers()))
         following = None
         try:
-            line = await cls._negotiate(socket, peer)
+            line = await cls._negotiate(socket, peer, ice)
             following = asyncio.create_task(line._follow_page(peer))
             await line.receive()  # a greeting must not start before audio flows
             yield line
@@ -85,7 +77,9 @@ class WebRtcLine(PacedLine):
             await peer.close()
 
     @classmethod
-    async def _negotiate(cls, socket: JsonSocket, peer: RTCPeerConnection) -> "WebRtcLine":
+    async def _negotiate(
+        cls, socket: JsonSocket, peer: RTCPeerConnection, ice: Ice
+    ) -> "WebRtcLine":
         try:
             offer = await asyncio.wait_for(socket.receive(_OFFER), _PATIENCE)
         except TimeoutError:
@@ -101,7 +95,11 @@ class WebRtcLine(PacedLine):
         vars(receivers[0])["_RTCRtpReceiver__jitter_buffer"] = JitterBuffer(4, 0)
         line = cls(socket, receivers[0].track)
         peer.addTrack(_Speaker(line))
-        await peer.setLocalDescription(await peer.createAnswer())
+        ice.steer(receivers[0].transport.transport.iceGatherer._connection)
+        try:
+            await peer.setLocalDescription(await peer.createAnswer())
+        except MidwordError as error:
+            raise socket.refuse(str(error)) from None
         socket.send({"type": "answer", "sdp": peer.localDescription.sdp})
         return line
 
@@ -128,6 +126,9 @@ class WebRtcLine(PacedLine):
         try:
             async with asyncio.timeout(_PATIENCE):
                 frame = cast(av.AudioFrame, await self._microphone.recv())
+            self._real_time.count(frame.samples)
+        except BadMessageError as error:
+            raise self._socket.blame(error) from None
         except MediaStreamError:
             raise self._closed or LineClosedError("the caller hung up") from None
         except TimeoutError:

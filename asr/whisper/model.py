@@ -75,10 +75,10 @@ class Whisper:
         self._banned[list(tokenizer.non_speech_tokens)] = -torch.inf
 
         features, x = self._places.new_zeros(96, network.bands), self._places[:2]
-        memory = network.encode(features)
+        self._encode = kernels.flexible(network.encode, [features], _THREADS)
+        memory = self._encode(features)
         past = x.new_zeros(2, len(memory) // 2, 2 * x.shape[1])
         self._no_past = past[:0]
-        self._encode = kernels.flexible(network.encode, [features], _THREADS)
         self._decode = kernels.flexible(
             network.decode, [x, past, *memory]
         )  # too small to share out

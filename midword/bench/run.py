@@ -66,7 +66,7 @@ def bench(settings: Settings, options: Options) -> list[Row]:
 
 
 def _bench_calls(settings: Settings, options: Options) -> list[Row]:
-    clips = _clips(settings, options.clips)
+    clips = clips_for(settings, options.clips)
     systems = [("midword", transport) for transport in options.transports]
     systems += [("peer", "twilio")] if options.peer else []
     rounds = [
@@ -97,7 +97,7 @@ def _bench_calls(settings: Settings, options: Options) -> list[Row]:
     return [_result(run, judge) for runs in rounds for run in runs]
 
 
-def _clips(settings: Settings, folder: Path | None) -> list[Clip]:
+def clips_for(settings: Settings, folder: Path | None) -> list[Clip]:
     if folder:
         return load_clips(folder)
     return synthesize_clips(
@@ -109,7 +109,8 @@ def _app(settings: Settings) -> str:
     """An agent with the models and turn settings under test, and no greeting."""
     names = {"asr", "asr_url", "tts", "tts_url", "tts_options", "voice", "turns"}
     chosen = settings.model_dump(mode="json", include=names)
-    return f"from midword import Agent\nagent = Agent(**{chosen!r})\n"
+    quiet = "import logging\nlogging.getLogger('midword').setLevel('WARNING')\n"
+    return f"{quiet}from midword import Agent\nagent = Agent(**{chosen!r})\n"
 
 
 async def _call_all(

@@ -1,6 +1,7 @@
 """The agents under test, each in a process of its own."""
 
 import asyncio
+import os
 import urllib.request
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -60,7 +61,10 @@ async def started(name: str, command: Sequence[str], llm_url: str) -> AsyncItera
         flags += [f"--sip-port={server.sip_port}", f"--audiosocket-port={server.audiosocket_port}"]
     try:
         process = await asyncio.create_subprocess_exec(
-            *command, *flags, stdout=asyncio.subprocess.DEVNULL
+            *command,
+            *flags,
+            stdout=asyncio.subprocess.DEVNULL,
+            env=os.environ | {"MIDWORD_TOKEN": ""},
         )
     except OSError as error:
         raise MidwordError(f"cannot start {name} ({command[0]}): {describe(error)}") from None

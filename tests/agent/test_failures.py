@@ -91,3 +91,12 @@ def test_an_endless_reply_is_cut_off():
     sim = Simulation(replies=[["word "] * 100_000])
     sim.says("go on", 0.1, 0.5)
     assert sim.run(2).of(ev.WordsQueued)[-1].index == 1599
+
+
+def test_a_recogniser_that_stalls_gets_an_apology_and_then_ends_the_call():
+    call = Simulation()
+    for start in (1, 12, 23):
+        call.sound(start, start + 1)
+    call.run(30)
+    assert [text.split()[0] for _, text in call.history] == ["Sorry,"] * 2
+    assert call.of(ev.CallEnded)[0].reason == "the recogniser keeps stalling"

@@ -140,7 +140,9 @@ def worlds():
 def test_the_agent_always_returns_to_listening(worlds):
     for seed, world in enumerate(worlds):
         if world.turns.floor == "ended":
-            assert world.announced[-1].reason.startswith("the voice failed"), seed
+            assert world.announced[-1].reason.startswith(("the voice failed", "the recogniser")), (
+                seed
+            )
         else:
             assert world.turns.floor == "listening", seed
             assert world.turns.step(ev.HangupRequested(world.now, patient=True)), (

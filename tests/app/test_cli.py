@@ -74,7 +74,7 @@ def test_say_speaks_each_line_of_a_windows_file(tmp_path):
 
 
 def test_local_folders_stand_in_for_model_names(capsys):
-    voice, asr = store.voice_file(Settings().voice), store.whisper_folder(Settings().asr)
+    voice, asr = store.voice_file(Settings().all_voices[0]), store.whisper_folder(Settings().asr)
     assert main(["pull", "--voice", str(voice.parent), "--asr", str(asr), "--llm-model", "."]) == 0
     assert capsys.readouterr().out.splitlines() == [str(voice), str(asr), "."]
 

@@ -2,20 +2,20 @@ import json
 import runpy
 import shutil
 
+import numpy as np
 import pytest
 import soundfile
 
 from midword import Agent, TurnPolicy, store
 from midword.agent.audio import silence
 from midword.asr.end_of_turn import finished
-from midword.asr.whisper.model import Whisper
 from midword.cli import main
 from midword.settings import Settings
 from midword.testing import CutsIn, simulate
 from midword.tts.diction import Diction
 from midword.tts.piper.config import Config
 from midword.tts.words import WordSplitter
-from tests.conftest import AGENT_VOICE, CPU, EXAMPLES, espeak, speech
+from tests.conftest import AGENT_VOICE, EXAMPLES, espeak, speech, whisper
 
 REPLY = "Votre table est réservée pour vendredi soir à huit heures."
 
@@ -75,16 +75,15 @@ def test_backchannels_stop_words_and_fixed_lines_are_french_unless_set():
 
 
 def test_whisper_tells_french_from_english():
-    whisper = Whisper(store.whisper_folder(Settings().asr), CPU, languages=("en", "fr"))
-    french, english = (
-        whisper.decode(whisper.encode(audio), 3)
-        for audio in (
-            espeak("Bonjour, je voudrais une table pour deux personnes.", voice="fr"),
-            speech("What time do you close?"),
-        )
+    model = whisper(languages=("en", "fr"))
+    # Whisper makes little of espeak-ng's French. benchmarks/french.py uses recorded speech.
+    sentences = (
+        espeak("Est-ce que je peux changer la date de mon rendez-vous ?", voice="fr"),
+        speech("What time do you close?"),
     )
+    french, english = (model.decode(model.encode(np.pad(audio, 4000)), 4) for audio in sentences)
     assert (french.language, english.language) == ("fr", "en")
-    assert "je voudrais" in french.text.lower()
+    assert "rendez-vous" in french.text.lower()
     assert "time do you close" in english.text
 
 

@@ -5,7 +5,6 @@ import asyncio
 import numpy as np
 import pytest
 
-from midword import store
 from midword.agent.audio import Framer
 from midword.agent.events import SpeechPaused, SpeechStarted, SpeechStopped
 from midword.agent.policy import TurnPolicy
@@ -16,11 +15,9 @@ from midword.asr.impression import impression
 from midword.asr.recognition import Recognition
 from midword.asr.segments import Segments
 from midword.asr.vad import VoiceActivity
-from midword.asr.whisper.model import Whisper
 from midword.asr.whisper.threaded import ThreadedWhisper
 from midword.bench.script import ANSWERS, distances, words
-from midword.settings import Settings
-from tests.conftest import CPU, espeak, mix, speech, whisper
+from tests.conftest import espeak, mix, speech, whisper
 from tests.simulation import InlineWorker, run_simulated
 
 
@@ -190,7 +187,7 @@ def test_a_turn_longer_than_whispers_window_arrives_whole():
 
 
 def test_vocabulary_hints_change_a_spelling():
-    hinted = Whisper(store.whisper_folder(Settings().asr), CPU, ["Kathryn Smyth"])
+    hinted = whisper(("Kathryn Smyth",))
     audio = mix(3.5, 16000, (0.5, speech("My name is Catherine Smith.")))
     assert "Kathryn" not in recognise(audio)[-1].text
     assert "Kathryn" in recognise(audio, hinted)[-1].text

@@ -12,6 +12,7 @@ from unittest import mock
 
 import av
 import numpy as np
+from aioice import TransportPolicy
 from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 from aiortc.mediastreams import MediaStreamError
 from websockets.asyncio.client import connect
@@ -28,10 +29,11 @@ from midword.bench.wires.audiosocket import AudioSocketWire
 from midword.bench.wires.sip import SipWire
 from midword.bench.wires.twilio import TwilioWire
 from midword.listeners import listening
-from midword.server import create_app, web_server
+from midword.server import create_app
 from midword.testing.clock import run_simulated
 from midword.testing.stand_ins import Hum, InlineWorker, ScriptedLlm
 from midword.tts.session import WordTts
+from midword.web import web_server
 
 RATE = 8000
 COUNTING = "one two three four five six seven eight nine ten"
@@ -151,7 +153,8 @@ class Exchange:
             self.port, self.sip_port, self.audiosocket_port = (
                 bound.getsockname()[1] for bound in vars(ports).values()
             )
-            self.server = web_server(create_app(self.blueprint, self._engines, ports))
+            self.app = create_app(self.blueprint, self._engines, ports)
+            self.server = web_server(self.app, self.blueprint.settings)
             serving = asyncio.create_task(self.server._serve([ports.web]))
             await until(lambda: self.server.started)
             try:
@@ -161,10 +164,10 @@ class Exchange:
                 await serving
 
     @asynccontextmanager
-    async def call(self, transport, **network):
+    async def call(self, transport, query="", **network):
         dial = {
-            "twilio": (TwilioWire, f"ws://127.0.0.1:{self.port}/twilio"),
-            "webrtc": (WebRtcWire, f"ws://127.0.0.1:{self.port}/webrtc"),
+            "twilio": (TwilioWire, f"ws://127.0.0.1:{self.port}/twilio{query}"),
+            "webrtc": (WebRtcWire, f"ws://127.0.0.1:{self.port}/webrtc{query}"),
             "audiosocket": (AudioSocketWire, self.audiosocket_port),
             "sip": (SipWire, self.sip_port),
         }
@@ -217,13 +220,18 @@ class WebRtcWire(MediaStreamTrack):
 
     @classmethod
     @asynccontextmanager
-    async def dial(cls, url, line):
-        peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
+    async def dial(cls, url, line, relay=None, answers=None):
+        """With a `relay`, it takes no other path. `answers` collects the server's SDP."""
+        peer = RTCPeerConnection(RTCConfiguration(iceServers=[relay] if relay else []))
         async with connect(url, max_queue=None) as socket:
             peer.addTrack(wire := cls(socket))
+            ice = peer.getSenders()[0].transport.transport.iceGatherer._connection
+            ice._transport_policy = TransportPolicy.RELAY if relay else TransportPolicy.ALL
             await peer.setLocalDescription(await peer.createOffer())
             await socket.send(json.dumps({"type": "offer", "sdp": peer.localDescription.sdp}))
             answer = json.loads(await socket.recv())["sdp"]
+            if answers is not None:
+                answers += [peer.localDescription.sdp, answer]
             await peer.setRemoteDescription(RTCSessionDescription(answer, "answer"))
             await until(lambda: peer.connectionState == "connected")
             await socket.send(json.dumps({"type": "delay", "seconds": 0.12}))  # aiortc's buffer

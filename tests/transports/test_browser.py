@@ -16,6 +16,7 @@ from tests.conftest import missing, mix, program, speech
 def seen(loaded, tmp_path_factory):
     """What browser.py saw. `loaded` has fetched the models, which it could not do itself."""
     program("chromium")
+    program("turnserver")
     isolated = [program("unshare"), "--map-root-user", "--net"]
     if subprocess.run([*isolated, "true"]).returncode:
         missing("permission to make a network namespace with unshare")
@@ -83,3 +84,8 @@ def test_what_tools_take_and_give_stays_on_the_server():
     assert "secret" in str(events)
     assert "balance" in shown
     assert "secret" not in shown
+
+
+def test_the_page_needs_a_call_token_and_connects_through_turn(seen):
+    assert "call token is missing" in seen["refused"]
+    assert seen["relayed"].strip() == "red"

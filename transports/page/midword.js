@@ -17,10 +17,12 @@ const MICROPHONE_ERRORS = {
   NotReadableError: "The microphone is in use by another program.",
 };
 const LONGEST_TEXT = 2000;
+const UNREACHABLE = "The agent cannot be reached. Is the server running?";
 const LOST = "The connection to the agent was lost.";
 
 export class MidwordCall extends EventTarget {
-  #url;
+  #server;
+  #query;
   #socket;
   #peer;
   #microphone;
@@ -29,11 +31,11 @@ export class MidwordCall extends EventTarget {
   #closed = false;
   #endReason;
 
-  /** `server` defaults to wherever this file was loaded from. */
-  constructor(server = new URL(".", import.meta.url)) {
+  /** `server` defaults to wherever this file was loaded from. `token` is a call token. */
+  constructor(server = new URL(".", import.meta.url), { token } = {}) {
     super();
-    this.#url = new URL("webrtc", String(server).replace(/\/?$/, "/"));
-    this.#url.protocol = this.#url.protocol.replace("http", "ws");
+    this.#server = String(server).replace(/\/?$/, "/");
+    this.#query = token ? `?${new URLSearchParams({ token })}` : "";
   }
 
   /** Resolves once audio flows. Rejects with a message that is fit to show. */
@@ -74,14 +76,17 @@ export class MidwordCall extends EventTarget {
     if (!navigator.mediaDevices) {
       throw new Error("Browsers allow the microphone only on HTTPS or localhost.");
     }
+    const settings = await this.#askToCall();
+    if (this.#closed) return;
     this.#microphone = new Microphone();
     await this.#microphone.open().finally(() => this.#closed && this.#microphone.close());
     if (this.#closed) return;
 
-    const offer = await this.#offer();
+    const offer = await this.#offer(settings);
     if (this.#closed) return;
-    const socket = (this.#socket = new WebSocket(this.#url));
-    let failure = "The agent cannot be reached. Is the server running?";
+    const url = new URL(`webrtc${this.#query}`, this.#server).href.replace("http", "ws");
+    const socket = (this.#socket = new WebSocket(url));
+    let failure = UNREACHABLE;
     socket.onopen = () => {
       failure = LOST;
       socket.send(JSON.stringify(offer));
@@ -93,8 +98,17 @@ export class MidwordCall extends EventTarget {
     };
   }
 
-  async #offer() {
-    const peer = (this.#peer = new RTCPeerConnection());
+  /** A refusal comes before the microphone is asked for. Otherwise, the STUN and TURN servers. */
+  async #askToCall() {
+    const response = await fetch(new URL(`ice${this.#query}`, this.#server)).catch(() => null);
+    const answer = await response?.json().catch(() => null);
+    if (answer?.error) throw new Error(`The call was refused: ${answer.error}.`);
+    if (!response?.ok) throw new Error(UNREACHABLE);
+    return answer;
+  }
+
+  async #offer({ iceServers }) {
+    const peer = (this.#peer = new RTCPeerConnection({ iceServers }));
     const sender = peer.addTrack(this.#microphone.track);
     peer.ontrack = ({ track }) => {
       this.#speaker.srcObject = new MediaStream([track]);

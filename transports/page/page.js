@@ -151,7 +151,8 @@ function showLevel() {
 
 element("call").addEventListener("click", () => {
   if (call) return call.hangup();
-  call = new MidwordCall();
+  const token = new URLSearchParams(location.hash.slice(1) || location.search).get("token");
+  call = new MidwordCall(undefined, { token });
   follow(call);
   drawTimeline(call);
   call.addEventListener("closed", ({ detail }) => {

@@ -58,7 +58,8 @@ class SipLine(PacedTelephone):
 
     def close(self, reason: LineClosedError) -> None:
         self.closed = self.closed or reason
-        self._on_audio(None)
+        with suppress(asyncio.QueueFull):
+            self._incoming.put_nowait(None)
 
     async def receive(self) -> Audio:
         while not self.closed:
@@ -86,9 +87,13 @@ class SipLine(PacedTelephone):
         if status >= 200 and self._transfer and not self._transfer.done():
             self._transfer.set_result((status, reason))
 
-    def _on_audio(self, audio: Audio | None) -> None:
-        with suppress(asyncio.QueueFull):
-            self._incoming.put_nowait(audio)
+    def _on_audio(self, audio: Audio) -> None:
+        try:
+            self._real_time.count(len(audio))
+            with suppress(asyncio.QueueFull):
+                self._incoming.put_nowait(audio)
+        except BadMessageError as error:
+            self.close(error)
 
     def _on_key(self, key: str) -> None:
         try:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import aiosipua as sip
 from aiosipua import SipRequest, SipResponse
 
-from midword.agent.errors import MidwordError, describe, printable
+from midword.agent.errors import MidwordError, RefusedCallError, describe, printable
 from midword.agent.phone import Parties
 from midword.agent.ports import LineClosedError
 from midword.transports.limits import BadMessageError
@@ -64,8 +64,9 @@ class SipPhone(sip.SipUAS):
         await self.transport.settle(_LAST_ANSWERS)
         await self.stop()
 
-    def take_calls(self, answer: Answer) -> None:
-        self._answer = answer
+    def take_calls(self, answer: Answer, admit: Callable[[str], None]) -> None:
+        """`admit` gets the caller's address, and raises `RefusedCallError` to turn them away."""
+        self._answer, self._admit = answer, admit
         if self._account:
             self._spawn(self._register(self._account))
 
@@ -86,18 +87,21 @@ class SipPhone(sip.SipUAS):
         dialog.route_set = invite.get_header_values("Record-Route")  # the library reverses it
         parameters = {name.lower(): value for name, value in call.x_headers.items()}
         try:
+            if not self._answer:
+                raise RefusedCallError("stopping", "this phone takes no calls")
+            self._admit(call.source_addr[0])
             parties = Parties(_user(call.caller), _user(call.callee), parameters)
             peer = Peer.described_by(invite.text) if invite.body else None
-            if not self._answer:
-                raise MidwordError("this phone takes no calls")
             async with self._line(call.call_id, parties, call.source_addr) as line:
                 line.refer = lambda target: self._refer(dialog, call.source_addr, target)
                 if dialog.state is sip.DialogState.EARLY:  # else it was cancelled meanwhile
+                    self._admit(call.source_addr[0])  # another may have taken the last place
                     self._accept(call, line, peer)
                     async with line.sending():
                         await self._answer(line)
         except Exception as error:
-            log.warning("SIP: refused a call from %s: %s", call.source_addr[0], describe(error))
+            if not isinstance(error, RefusedCallError):
+                log.warning("SIP: refused a call from %s: %s", call.source_addr[0], describe(error))
             if dialog.state is sip.DialogState.EARLY:
                 self._refuse(call, error)
         finally:
@@ -113,7 +117,10 @@ class SipPhone(sip.SipUAS):
 
     def _refuse(self, call: sip.IncomingCall, error: Exception) -> None:
         """Unlike `call.reject`, this leaves a call that is in progress as it was."""
-        response = call.dialog.create_response(call.invite, 488, "Not Acceptable Here")
+        status = 488
+        if isinstance(error, RefusedCallError):
+            status = 503 if error.passing else 403
+        response = call.dialog.create_response(call.invite, status)
         cause = describe(error).replace('"', "'").replace("\\", "/")
         response.set_header("Warning", f'399 midword "{cause}"')
         self.transport.send_reply(response)

@@ -19,9 +19,9 @@ from midword.transports.g711 import PHONE_RATE
 from midword.transports.sip.reorder import PATIENCE, Reorder
 from midword.transports.sip.sdp import CODECS, KEY_TYPE, Peer
 from midword.transports.sip.udp import Address
+from midword.transports.udp import PORT_TRIES
 
 _LONGEST_LOSS = PHONE_RATE // 5  # samples; the call itself takes a longer gap for silence
-_PORT_TRIES = 200
 
 
 class Rtp(BaseRTPSession):
@@ -43,7 +43,7 @@ class Rtp(BaseRTPSession):
         """At random, so that stray packets of the last call do not land in this one."""
         self._local_only = ip_address(host).is_loopback
         even = range(ports.start + ports.start % 2, ports.stop - 1, 2)
-        for port in random.sample(even, min(len(even), _PORT_TRIES)):
+        for port in random.sample(even, min(len(even), PORT_TRIES)):
             try:
                 await self._bind_transports((host, port), (host, port))
             except OSError as error:

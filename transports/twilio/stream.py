@@ -119,6 +119,7 @@ class TwilioLine(Telephone):
         while True:
             match await self._socket.receive(_MESSAGE):
                 case _Media(media=media) if media.track == "inbound":
+                    self._real_time.count(len(media.payload))
                     return mulaw.decode(media.payload)
                 case _Mark(mark=mark):
                     self.last_mark = max(self.last_mark, self._pending.pop(mark.name, 0))

@@ -1,7 +1,9 @@
-"""The two TwiML documents that midword writes."""
+"""The TwiML documents that midword writes."""
 
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
+
+BUSY = '<Response><Reject reason="busy" /></Response>'
 
 
 def stream(url: str, parameters: Mapping[str, str]) -> str:

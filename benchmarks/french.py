@@ -1,0 +1,63 @@
+"""French recognition beside stock faster-whisper, on recorded telephone prompts.
+
+apt-get download asterisk-core-sounds-fr asterisk-core-sounds-fr-wav    # unpack both into DIR
+python -m benchmarks.french DIR [--count 40] [--asr openai/whisper-base]
+"""
+
+import argparse
+import gzip
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import torch
+from faster_whisper import WhisperModel
+
+from midword import store
+from midword.asr.end_of_turn import finished
+from midword.asr.impression import is_invented
+from midword.asr.whisper.model import Whisper
+from midword.bench.script import distances
+from midword.transports.files import read_audio
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def prompts(folder: Path, count: int) -> list[tuple[str, Path]]:
+    listing = gzip.decompress(next(folder.rglob("core-sounds-fr.txt.gz")).read_bytes()).decode()
+    files = {file.stem: file for file in folder.rglob("*.wav")}
+    lines = re.findall(r"^([\w-]+): ([^\d\[(*#\n]+[.?])$", listing, re.M)
+    usable = [
+        (text, files[name]) for name, text in lines if name in files and 4 <= len(words(text)) <= 16
+    ]
+    return random.Random(0).sample(usable, count)
+
+
+def main(folder: Path, count: int, asr: str) -> None:
+    model, cpu = store.whisper_folder(asr), torch.device("cpu")
+    french, either = Whisper(model, cpu, (), ["fr"]), Whisper(model, cpu, (), ["en", "fr"])
+    stock, chosen = WhisperModel(str(model), compute_type="int8"), prompts(folder, count)
+    errors, known, whole = {"midword": 0, "stock": 0}, 0, 0
+    for text, file in chosen:
+        audio = np.pad(read_audio(file), (4800, 2880))
+        heard = french.decode(french.encode(audio), len(audio) / 16_000)
+        segments, _ = stock.transcribe(audio, "fr", temperature=0, without_timestamps=True)
+        ours, theirs = "" if is_invented(heard) else heard.text, "".join(s.text for s in segments)
+        errors["midword"] += distances(words(text), words(ours))[-1]
+        errors["stock"] += distances(words(text), words(theirs))[-1]
+        known += either.decode(either.encode(audio), 0).language == "fr"
+        whole += finished(ours, heard.punctuation, audio, "fr") > 0.5
+    total = sum(len(words(text)) for text, _ in chosen)
+    print({name: f"{wrong / total:.1%} of words wrong" for name, wrong in errors.items()})
+    print(f"of {count}: {known} taken for French and not English, {whole} judged finished")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--count", type=int, default=40)
+    parser.add_argument("--asr", default="openai/whisper-base")
+    main(**vars(parser.parse_args()))

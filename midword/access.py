@@ -1,0 +1,78 @@
+"""Who may call. Each check gives the refusal, or None."""
+
+import os
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+
+from midword.agent.errors import MidwordError, RefusedCallError, printable
+from midword.settings import Settings
+from midword.tokens import is_call_token, is_secret
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        given = settings.token.get_secret_value() if settings.token else None
+        self.secret = given or os.environ.get("MIDWORD_TOKEN", "")
+        self._settings = settings
+
+    def check_exposure(self, host: str) -> None:
+        """Raises if listening at `host` would let in people whom nobody has decided to."""
+        settings = self._settings
+        if _is_loopback(host):
+            return
+        if not (self.secret or settings.no_token or os.environ.get("MIDWORD_NO_TOKEN") == "1"):
+            raise MidwordError(
+                f"on {host}, anyone could call: set MIDWORD_TOKEN or --token, or give --no-token"
+            )
+        phones = settings.sip_port, settings.sip_account, settings.audiosocket_port
+        if phones != (None, None, None) and not settings.allow:
+            raise MidwordError(
+                "SIP and AudioSocket carry no token: list who may call, as in --allow 192.0.2.0/24"
+            )
+
+    def to_manage(self, request: HTTPConnection) -> RefusedCallError | None:
+        if self.secret and not is_secret(self.secret, _bearer(request)):
+            return RefusedCallError("token", "this needs the server's token")
+        return None
+
+    def to_call(self, request: HTTPConnection) -> RefusedCallError | None:
+        token = _bearer(request) or request.query_params.get("token", "")
+        if self.secret and not (is_secret(self.secret, token) or is_call_token(self.secret, token)):
+            return RefusedCallError("token", "the call token is missing, wrong or expired")
+        if (origin := request.headers.get("origin")) and not self._allows(origin, request):
+            return RefusedCallError(
+                "origin", f"pages at {printable(origin)[:60]} are not in --origins"
+            )
+        return None
+
+    def to_phone(self, host: str) -> RefusedCallError | None:
+        networks, address = self._settings.allow, ip_address(host)
+        if any(address in network for network in networks) if networks else address.is_loopback:
+            return None
+        return RefusedCallError("address", f"{host} is not in --allow")
+
+    def _allows(self, origin: str, request: HTTPConnection) -> bool:
+        listed = [allowed.rstrip("/").lower() for allowed in self._settings.origins]
+        try:
+            page = urlsplit(origin.lower())
+        except ValueError:
+            return False
+        own = (request.headers.get(name, "").lower() for name in ("host", "x-forwarded-host"))
+        if {origin.lower(), "*"} & set(listed) or (page.netloc and page.netloc in own):
+            return True
+        # With no list, a token has shown that the page is the owner's.
+        return not listed and (bool(self.secret) or _is_loopback(page.hostname or ""))
+
+
+def _bearer(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else ""
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

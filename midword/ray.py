@@ -1,0 +1,87 @@
+"""The same app on Ray Serve: `serve run midword.ray:build app=APP.py max_calls=8`.
+
+A call is one WebSocket, so Serve counts it, keeps it on its replica, and waits for it.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from midword.access import Access
+from midword.agent.errors import MidwordError, describe
+from midword.api import Agent, blueprint_of
+from midword.app_file import load_agent
+from midword.blueprint import Blueprint
+
+try:
+    from ray import serve
+except ImportError:
+    raise MidwordError(
+        'this needs its extra: run pip install ".[ray]" in midword\'s folder'
+    ) from None
+
+__all__ = ["build"]
+
+_BUSY = 0.6  # of a replica's calls, at which another is wanted; it takes a while to start
+_OTHER_REQUESTS = 64  # over Serve's limit a caller would hang, where midword refuses at once
+
+
+class _Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    app: Path | None = None
+    config: Path | None = None
+    max_calls: int | None = Field(None, ge=1)
+    min_replicas: int = Field(1, ge=1)
+    max_replicas: int = Field(8, ge=1)
+    cpus: float = Field(2, ge=0)
+    gpus: float = Field(0, ge=0)
+
+    def blueprint(self) -> Blueprint:
+        blueprint = blueprint_of(load_agent(self.app) if self.app else Agent())
+        settings = (
+            blueprint.settings.updated_from(self.config) if self.config else blueprint.settings
+        )
+        most = self.max_calls or settings.max_calls or 8
+        return replace(blueprint, settings=settings.updated({"max_calls": most}, "max_calls"))
+
+
+def build(arguments: Mapping[str, Any]) -> Any:
+    """`app` and `config` are files that every node has, at the same path."""
+    try:
+        chosen = _Arguments.model_validate(arguments)
+    except ValidationError as error:
+        raise MidwordError(describe(error)) from None
+    settings = chosen.blueprint().settings
+    if (settings.sip_port, settings.sip_account, settings.audiosocket_port) != (None, None, None):
+        raise MidwordError("Ray Serve carries neither SIP nor AudioSocket: use `midword serve`")
+    Access(settings).check_exposure("Ray Serve")
+    calls = settings.max_calls or 0
+
+    def in_each_replica() -> FastAPI:
+        from midword import engines, server
+
+        blueprint = chosen.blueprint()
+        Access(blueprint.settings).check_exposure("Ray Serve")  # a node has its own environment
+        return server.create_app(blueprint, engines.load(blueprint))
+
+    deployment = serve.deployment(
+        name="midword",
+        max_ongoing_requests=calls + _OTHER_REQUESTS,
+        graceful_shutdown_timeout_s=settings.max_call_seconds,
+        ray_actor_options={"num_cpus": chosen.cpus, "num_gpus": chosen.gpus},
+        autoscaling_config={
+            "min_replicas": chosen.min_replicas,
+            "max_replicas": max(chosen.min_replicas, chosen.max_replicas),
+            "target_ongoing_requests": math.ceil(calls * _BUSY),
+            "metrics_interval_s": 1,
+            "look_back_period_s": 4,
+            "upscale_delay_s": 2,
+        },
+    )
+    return deployment(serve.ingress(in_each_replica)(type("Midword", (), {}))).bind()

@@ -1,0 +1,90 @@
+"""uvicorn, set up for calls: with limits, and with a stop that lets them finish."""
+
+import asyncio
+import signal
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from midword.agent.errors import MidwordError, describe
+from midword.settings import Settings
+from midword.transports.limits import START_TIMEOUT
+from midword.transports.sockets import LARGEST_MESSAGE
+
+
+class _Http(H11Protocol):
+    """uvicorn would wait for ever on a connection that sends no request, or half of one."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(START_TIMEOUT, self._give_up)
+
+    def on_response_complete(self) -> None:
+        self._deadline.cancel()
+        self._deadline = self.loop.call_later(START_TIMEOUT, self._give_up)
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _give_up(self) -> None:
+        if self in self.connections:  # else it has become a WebSocket
+            self.transport.abort()
+
+
+class WebServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, drain: Callable[[], Awaitable[None]] | None) -> None:
+        super().__init__(config)
+        self._drain, self._in_a_hurry = drain, False
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """The first SIGTERM waits for calls. Ctrl-C, or a second signal, does not."""
+        self._in_a_hurry = self.should_exit or sig != signal.SIGTERM
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._drain:
+            draining = asyncio.ensure_future(self._drain())
+            while not (self._in_a_hurry or draining.done()):
+                await asyncio.wait([draining], timeout=0.1)
+            draining.cancel()
+        await super().shutdown(sockets)
+
+
+def web_server(
+    app: FastAPI,
+    settings: Settings | None = None,
+    drain: Callable[[], Awaitable[None]] | None = None,
+) -> WebServer:
+    config = uvicorn.Config(
+        app,
+        loop="asyncio",
+        http=_Http,
+        log_config=None,
+        log_level="warning",
+        ws_max_size=LARGEST_MESSAGE,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=3,
+        ssl_certfile=settings.tls_cert if settings else None,
+        ssl_keyfile=settings.tls_key if settings else None,
+    )
+    return WebServer(config, drain)
+
+
+def check_tls(settings: Settings) -> None:
+    if settings.tls_key and not settings.tls_cert:
+        raise MidwordError("--tls-key needs --tls-cert")
+    if settings.tls_cert:
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+        except OSError as error:
+            raise MidwordError(
+                f"cannot use {settings.tls_cert} and its key: {describe(error)}"
+            ) from None
