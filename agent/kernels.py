@@ -78,25 +78,35 @@ class _Int8Product(torch.autograd.Function):
 
 def flexible(step: Kernel, example: Sequence[Tensor], threads: int = 1) -> Kernel:
     """For inputs of any length. `step` must take its sizes from `.shape`, never from `len`."""
-    if example[0].is_cuda:
-        return step
-    return _Traced(step, example, threads, fixed_shapes=False)
+    return flexible_later(step.__qualname__, lambda: step, example, threads)
+
+
+def flexible_later(
+    name: str, step: Callable[[], Kernel], example: Sequence[Tensor], threads: int = 1
+) -> Kernel:
+    """As `flexible`, for a step that is slow to build, and is not needed if its kernel was kept."""
+    return step() if example[0].is_cuda else _Traced(name, step, example, threads, False)
 
 
 def fixed(step: Kernel, example: Sequence[Tensor]) -> Kernel:
     """For inputs of exactly the example's shapes. Results hold only until the next call."""
     if example[0].is_cuda:
         return _CudaGraph(torch.compile(step, dynamic=False), example)
-    return _Traced(step, example, threads=1, fixed_shapes=True)
+    return _Traced(step.__qualname__, lambda: step, example, threads=1, fixed_shapes=True)
 
 
 class _Traced:
     def __init__(
-        self, step: Kernel, example: Sequence[Tensor], threads: int, fixed_shapes: bool
+        self,
+        name: str,
+        step: Callable[[], Kernel],
+        example: Sequence[Tensor],
+        threads: int,
+        fixed_shapes: bool,
     ) -> None:
         self._names = [f"input{n}" for n in range(len(example))]
-        name = f"{step.__qualname__} {[tuple(x.shape) for x in example]}"
-        graph = _keeper.get()(name, lambda: self._trace(step, example, fixed_shapes))
+        name = f"{name} {[tuple(x.shape) for x in example]}"
+        graph = _keeper.get()(name, lambda: self._trace(step(), example, fixed_shapes))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

@@ -97,7 +97,9 @@ async def talk(board: Switchboard, clips: list[Clip], minutes: float) -> None:
     some = 3 * len(clips)  # so that both ends have the same clips
     print(f"{len(replies)} replies, {cuts - 1} interrupted by the caller")
     print(
-        f"reply: first {1000 * median(replies[:some]):.0f} ms, last {1000 * median(replies[-some:]):.0f} ms"
+        "reply: first {:.0f} ms, last {:.0f} ms".format(
+            *(1000 * median(end) for end in (replies[:some], replies[-some:]))
+        )
     )
     print(f"memory: {memory[some - 1]:.0f} MB after warm-up, {memory[-1]:.0f} MB at the end")
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import cast
 
@@ -62,9 +63,12 @@ def _runs_whisper(blueprint: Blueprint) -> bool:
 def load(blueprint: Blueprint) -> Engines:
     """The engines, each run once so that the first caller does not wait for it."""
     pull(blueprint)
-    return Engines(
-        VoiceActivity(), llm=_load_llm(blueprint), asr=load_asr(blueprint), tts=load_tts(blueprint)
-    )
+    with ThreadPoolExecutor(1) as other_core:
+        llm = other_core.submit(_load_llm, blueprint)
+        if blueprint.settings.engine.package:
+            llm.result()  # two threads must not import Transformers at once
+        asr, tts = load_asr(blueprint), load_tts(blueprint)
+        return Engines(VoiceActivity(), asr, llm.result(), tts)
 
 
 def load_asr(blueprint: Blueprint) -> Asr:

@@ -39,6 +39,17 @@ def program(name):
     )
 
 
+def run_isolated(*command):
+    """Its output, from where loopback is the only network."""
+    isolated = [program("unshare"), "--map-root-user", "--net"]
+    if subprocess.run([*isolated, "true"]).returncode:
+        missing("permission to make a network namespace with unshare")
+    script = f'{program("ip")} link set lo up && exec "$@"'
+    return subprocess.check_output(
+        [*isolated, "sh", "-c", script, "sh", *command], timeout=400, cwd=EXAMPLES.parent
+    )
+
+
 @cache
 def piper(name=AGENT_VOICE):
     with kernels_of(file := store.voice_file(name)):

@@ -1,4 +1,4 @@
-"""What a peer may not do, on any transport. docs/reference.md states each limit."""
+"""What a peer may not do, on any transport. docs/deploying.md states each limit."""
 
 import asyncio
 from collections import deque

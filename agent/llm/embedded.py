@@ -14,7 +14,7 @@ from tokenizers.decoders import DecodeStream
 
 from midword.agent.history import Message
 from midword.agent.llm.chat import as_chat
-from midword.agent.llm.int8 import quantize
+from midword.agent.llm.weights import load_model
 from midword.agent.worker import Worker
 
 _CONTEXT = 2048  # tokens of prompt; each costs 80 kB of cache in the default model
@@ -30,10 +30,7 @@ class EmbeddedLlm:
         self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
         if not self.tokenizer.chat_template:
             raise ValueError("it has no chat template")
-        self.model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32
-        )
-        quantize(self.model)
+        self.model = load_model(folder)
         arguments = inspect.signature(self.model.forward).parameters  # transformers 5 renames it
         self.cache_argument = "cache" if "cache" in arguments else "past_key_values"
         self.worker = Worker("llm")

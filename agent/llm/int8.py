@@ -10,18 +10,16 @@ import onnx
 import onnxruntime
 import torch
 from onnx import helper, numpy_helper
+from torch import Tensor
 
 _BLOCK = 64
 
 
 class Int8Linear(torch.nn.Module):
-    def __init__(self, linear: torch.nn.Linear) -> None:
+    def __init__(self, weights: Tensor, scales: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.bias = linear.bias
-        outputs, inputs = linear.weight.shape
-        blocks = linear.weight.detach().float().view(outputs, -1, _BLOCK)
-        scales = blocks.abs().amax(-1, keepdim=True).clamp(min=1e-8) / 127
-        weights = (blocks / scales).round_().add_(128).to(torch.uint8)
+        self.bias = None if bias is None else bias.float()
+        outputs, inputs = len(weights), weights[0].numel()
         node = helper.make_node(
             "MatMulNBits",
             ["x", "weights", "scales"],
@@ -40,7 +38,7 @@ class Int8Linear(torch.nn.Module):
             [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
             [
                 numpy_helper.from_array(weights.numpy(), "weights"),
-                numpy_helper.from_array(scales[..., 0].numpy(), "scales"),
+                numpy_helper.from_array(scales.numpy(), "scales"),
             ],
         )
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
@@ -50,14 +48,46 @@ class Int8Linear(torch.nn.Module):
         options.enable_cpu_mem_arena = False
         self._session = onnxruntime.InferenceSession(model.SerializeToString(), options)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         y = torch.from_numpy(self._session.run(None, {"x": np.ascontiguousarray(x.numpy())})[0])
         return y if self.bias is None else y + self.bias
 
 
-def quantize(model: torch.nn.Module) -> None:
-    for name, layer in model.named_children():
+def quantized(model: torch.nn.Module) -> dict[str, Tensor]:
+    """All of a model's tensors, with 8 bits in each linear layer that allows it."""
+    tensors = dict(
+        [
+            *model.named_parameters(remove_duplicate=False),
+            *model.named_buffers(remove_duplicate=False),
+        ]
+    )
+    for name, layer in model.named_modules():
         if isinstance(layer, torch.nn.Linear) and layer.in_features % _BLOCK == 0:
-            setattr(model, name, Int8Linear(layer))
-        else:
-            quantize(layer)
+            blocks = (
+                tensors.pop(f"{name}.weight").detach().float().view(layer.out_features, -1, _BLOCK)
+            )
+            scales = blocks.abs().amax(-1).clamp(min=1e-8) / 127
+            levels = (blocks / scales[..., None]).round_().add_(128).to(torch.uint8)
+            tensors |= {f"{name}.levels": levels, f"{name}.scales": scales}
+    return {
+        name: tensor.detach().clone() if "levels" not in name else tensor
+        for name, tensor in tensors.items()
+    }
+
+
+def fill(skeleton: torch.nn.Module, tensors: dict[str, Tensor]) -> None:
+    """Put what `quantized` gave into a model that has no weights yet."""
+    for name in [name.removesuffix(".levels") for name in tensors if name.endswith(".levels")]:
+        levels, scales = tensors.pop(f"{name}.levels"), tensors.pop(f"{name}.scales")
+        bias = tensors.pop(f"{name}.bias", None)
+        skeleton.set_submodule(name, Int8Linear(levels, scales, bias))
+    for name, tensor in tensors.items():
+        path, _, own = name.rpartition(".")
+        layer, tensor = (
+            skeleton.get_submodule(path),
+            tensor.float() if tensor.is_floating_point() else tensor,
+        )
+        is_weight = isinstance(getattr(layer, own), torch.nn.Parameter)
+        setattr(
+            layer, own, torch.nn.Parameter(tensor, requires_grad=False) if is_weight else tensor
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +43,19 @@ class Whisper:
         vocabulary: Sequence[str] = (),
         languages: Sequence[str] = ("en",),
     ) -> None:
-        weights = read_weights(folder / "model.bin", device)
-        network = Network(weights)
-        self._embeddings = weights["decoder/embeddings/weight"].half()
-        self._places = weights["decoder/position_encodings/encodings"]
-        filters = FeatureExtractor(feature_size=network.bands).mel_filters
+        weights = cache(lambda: read_weights(folder / "model.bin", device))
+        network = cache(lambda: Network(weights()))
+
+        def tables() -> list[Tensor]:
+            places = weights()["decoder/position_encodings/encodings"]
+            return [
+                weights()["decoder/embeddings/weight"].half(),
+                places,
+                torch.tensor(network().bands),
+            ]
+
+        self._embeddings, self._places, bands = kernels.constants(tables, device)
+        filters = FeatureExtractor(feature_size=int(bands)).mel_filters
         self._filters = torch.from_numpy(filters).to(device)
 
         pieces = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -74,15 +83,22 @@ class Whisper:
         self._banned[tokenizer.eot + 1 :] = -torch.inf
         self._banned[list(tokenizer.non_speech_tokens)] = -torch.inf
 
-        features, x = self._places.new_zeros(96, network.bands), self._places[:2]
-        self._encode = kernels.flexible(network.encode, [features], _THREADS)
+        def scores() -> kernels.Kernel:
+            vocabulary = network().vocabulary
+            return lambda x: [vocabulary(x)]
+
+        features, x = self._places.new_zeros(96, int(bands)), self._places[:2]
+        self._encode = kernels.flexible_later(
+            "encode", lambda: network().encode, [features], _THREADS
+        )
         memory = self._encode(features)
         past = x.new_zeros(2, len(memory) // 2, 2 * x.shape[1])
         self._no_past = past[:0]
-        self._decode = kernels.flexible(
-            network.decode, [x, past, *memory]
-        )  # too small to share out
-        self._logits = kernels.flexible(lambda x: [network.vocabulary(x)], [x], _THREADS)
+        # A step of the decoder is too small to share out.
+        self._decode = kernels.flexible_later(
+            "decode", lambda: network().decode, [x, past, *memory]
+        )
+        self._logits = kernels.flexible_later("logits", scores, [x], _THREADS)
 
     def _first_tokens(self, *texts: str) -> list[int]:
         return sorted({self._tokenizer.encode(text)[0] for text in texts})

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from midword.agent.kernels import Linear, constants
+from midword.agent.kernels import Linear
 
 SILENCE = -1.0  # in the features, whose peak is 1
 _THINNING = 12  # each kept position of the padding stands for this many
@@ -26,7 +26,7 @@ class Network:
         self._encoder_norm, self._decoder_norm = (_Norm(weights, p) for p in ("encoder", "decoder"))
         self._times = weights["encoder/position_encodings/encodings"]
         self.vocabulary = _linear(weights, "decoder/embeddings")
-        self._padding = constants(self._encode_silence, self._times.device)
+        self._padding = self._encode_silence()
 
     def _encode_silence(self) -> list[Tensor]:
         """Keys and values for each encoder layer, then the encoder's output."""

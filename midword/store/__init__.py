@@ -4,7 +4,11 @@ import logging
 import re
 import shutil
 import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from midword.agent.errors import MidwordError, describe
@@ -39,7 +43,21 @@ def voice_file(name: str) -> Path:
 
 
 def llm_folder(name: str) -> Path:
-    return _folder(f"LLM '{name}'", name, _TRANSFORMERS_FILES)
+    """One from the hub is converted to 8 bits, once."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    what = f"LLM '{name}'"
+    key = _key(f"{what} int8 {version('transformers')}")  # whose buffers differ between versions
+    return _obtain(what, partial(_fetch_llm, what, name), key)
+
+
+def _fetch_llm(what: str, name: str, into: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=into) as scratch:
+        _download(what, name, _TRANSFORMERS_FILES, Path(scratch))
+        with _converting(what):
+            from midword.agent.llm.weights import convert
+
+            convert(Path(scratch), into)
 
 
 def tts_folder(name: str) -> Path:
@@ -71,29 +89,38 @@ def _fetch_whisper(what: str, name: str, into: Path) -> None:
 
 
 def _convert_whisper(what: str, source: Path, into: Path) -> None:
-    from ctranslate2.converters import TransformersConverter
-
     if not any(source.glob("*.safetensors")):
         raise MidwordError(f"{what} has neither a model.bin nor a .safetensors file")
-    log.info("converting %s, which happens only once", what)
-    quiet_transformers()
-    try:
+    with _converting(what):
+        from ctranslate2.converters import TransformersConverter
+
         converter = TransformersConverter(str(source), copy_files=["tokenizer.json"])
         converted = Path(converter.convert(f"{into}/converted", quantization="int8"))
-    except Exception as error:
-        raise MidwordError(f"cannot convert {what}: {describe(error)}") from error
     for file in list(converted.iterdir()):
         file.rename(into / file.name)
     converted.rmdir()
 
 
+@contextmanager
+def _converting(what: str) -> Iterator[None]:
+    log.info("converting %s, which happens only once", what)
+    quiet_transformers()
+    try:
+        yield
+    except Exception as error:
+        raise MidwordError(f"cannot convert {what}: {describe(error)}") from error
+
+
 def quiet_transformers() -> None:
     import transformers
-    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
 
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    enable_progress_bars()  # the line above also hides downloads
+    shown = not are_progress_bars_disabled()
+    with warnings.catch_warnings(action="ignore"):
+        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    if shown:
+        enable_progress_bars()  # the line above also hides downloads
 
 
 def _folder(what: str, name: str, patterns: list[str]) -> Path:

@@ -4,10 +4,10 @@ An entry is built aside and moved in whole, under a lock, so nobody ever sees ha
 """
 
 import hashlib
+import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +22,8 @@ _VERSION = 1
 _STEP = r"\w[\w.@+-]*"  # so a mirror cannot name a file outside its entry
 
 Hashes = dict[Annotated[str, Field(pattern=rf"^{_STEP}(/{_STEP})*$")], str]  # SHA-256, by file
+
+_hashed: dict[tuple[int, ...], str] = {}
 
 
 class Manifest(BaseModel):
@@ -40,16 +42,13 @@ class Manifest(BaseModel):
 
 def sha256(file: Path) -> str:
     """Empty for a file that cannot be read."""
-    with suppress(OSError):
-        state = file.stat()
-        return _sha256(file, state.st_ino, state.st_size, state.st_ctime_ns)
+    with suppress(OSError), file.open("rb") as content:
+        state = os.fstat(content.fileno())  # so that one start reads a file once, even if it moves
+        identity = state.st_dev, state.st_ino, state.st_size, state.st_ctime_ns
+        if identity not in _hashed:
+            _hashed[identity] = hashlib.file_digest(content, "sha256").hexdigest()
+        return _hashed[identity]
     return ""
-
-
-@lru_cache(256)
-def _sha256(file: Path, *_state: int) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 class Shelf:

@@ -120,8 +120,8 @@ def test_a_cache_from_before_the_manifest_is_taken_over_with_no_network(
     (snapshot := tmp_path / "snapshot").mkdir()
     origin(snapshot)
     (tmp_path / "cache/downloads").mkdir(parents=True)
-    (tmp_path / "cache/downloads/LLM-a-b").write_text("\n".join([str(snapshot), *FILES]))
-    assert is_whole(store.llm_folder("a/b"))
+    (tmp_path / "cache/downloads/TTS-model-a-b").write_text("\n".join([str(snapshot), *FILES]))
+    assert is_whole(store.tts_folder("a/b"))
 
 
 def test_a_kernel_is_traced_once_for_each_set_of_weights(origin, tmp_path):

@@ -1,6 +1,5 @@
 import json
 import re
-import subprocess
 import sys
 
 import pytest
@@ -9,7 +8,7 @@ import soundfile
 from midword import Agent
 from midword.testing import Uses, simulate
 from midword.transports.webrtc import _for_the_caller
-from tests.conftest import missing, mix, program, speech
+from tests.conftest import mix, program, run_isolated, speech
 
 
 @pytest.fixture(scope="module")
@@ -17,15 +16,10 @@ def seen(loaded, tmp_path_factory):
     """What browser.py saw. `loaded` has fetched the models, which it could not do itself."""
     program("chromium")
     program("turnserver")
-    isolated = [program("unshare"), "--map-root-user", "--net"]
-    if subprocess.run([*isolated, "true"]).returncode:
-        missing("permission to make a network namespace with unshare")
     folder = tmp_path_factory.mktemp("browser")
     question, cut_in = speech("What time do you close?"), speech("No, I need to see a doctor.")
     soundfile.write(folder / "caller.wav", mix(30, 16000, (3, question), (9, cut_in)), 16000)
-    script = f'{program("ip")} link set lo up && exec "$0" -m tests.transports.browser "$1"'
-    command = [*isolated, "sh", "-c", script, sys.executable, folder]
-    return json.loads(subprocess.check_output(command, timeout=300))
+    return json.loads(run_isolated(sys.executable, "-m", "tests.transports.browser", folder))
 
 
 def test_the_caller_asks_hears_interrupts_and_hears_the_next_answer(seen):

@@ -59,11 +59,12 @@ class Weights:
             t.name: torch.tensor(numpy_helper.to_array(t), device=device) for t in graph.initializer
         }
         self._nodes = {node.name: node for node in graph.node}
+        self._listing = "\n".join(["", *self._nodes])
 
     def numbered(self, path: str) -> list[str]:
         """The paths `path.0`, `path.1` and so on, as far as they exist."""
         paths = (f"{path}.{n}" for n in count())
-        return list(takewhile(lambda p: any(n.startswith(f"/{p}/") for n in self._nodes), paths))
+        return list(takewhile(lambda p: f"\n/{p}/" in self._listing, paths))
 
     def operands(self, node: str) -> list[Tensor]:
         return [
