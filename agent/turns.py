@@ -114,8 +114,7 @@ class Turns:
             case ev.KeyPressed():
                 self._on_key(event.key)
             case ev.LineHeld():
-                self._line_held = event.held
-                self._resume()
+                self._on_line_held(event.held)
             case ev.LineClosed():
                 self._end("transferred" if self._agenda.transferring else event.reason)
             case _:
@@ -225,6 +224,12 @@ class Turns:
             ev.AgentHeld(self._now, self._reply.attempt, round(self._now - since, 4), duck)
         )
         self._out.wait(Wait.HOLD, self._policy.max_hold)
+
+    def _on_line_held(self, held: bool) -> None:
+        self._line_held = held
+        if held and self._on_air:
+            self._silence(duck=False)
+        self._resume()
 
     def _silence(self, duck: bool) -> None:
         self.floor = Floor.HOLDING

@@ -27,7 +27,8 @@ _SILENT_DB, _PAUSE_DB = -55.0, 30.0  # the second is under the loudest frame
 def find(voice: str) -> Path | None:
     """The recording that `voice` stands for, if it is not one of an engine's own."""
     path = Path(voice).expanduser()
-    if path.suffix not in _NOT_RECORDINGS and path.is_file():
+    is_model = path.suffix in _NOT_RECORDINGS or Path(f"{path}.json").is_file()
+    if path.is_file() and not is_model:
         return path
     if voice not in saved():
         return None

@@ -19,7 +19,7 @@ from midword.agent.worker import Batcher, Worker
 from midword.tts.diction import Diction
 from midword.tts.script import Script
 from midword.tts.steps import Steps
-from midword.tts.track import Track
+from midword.tts.track import Track, Unplayed
 from midword.tts.words import Word
 
 _FRAMES_AHEAD = 50  # what is made beyond this may never be heard
@@ -82,12 +82,9 @@ class WordTts:
 
 
 @dataclass
-class _Turn:
+class _Turn(Unplayed):
     voice: str = ""
     steps: Steps = field(default_factory=Steps)
-    frames: deque[SpeechFrame] = field(default_factory=deque)
-    started: bool = False  # enough is ready that playing it will not outrun the voice
-    error: Exception | None = None
     cut: Callable[[Voice], None] | None = None  # what the voice must do once it is cut short
 
 
@@ -100,7 +97,7 @@ class Session:
         self._changed = Wakeup()
 
     def begin(self, voice: str) -> None:
-        self._turn = _Turn(voice)
+        self._turn = _Turn(voice=voice)
         self._waiting.append(self._turn)
         self._changed.set()
 
@@ -113,20 +110,12 @@ class Session:
         self._changed.set()
 
     async def ready(self) -> None:
-        await self._changed.until(lambda: self._has_speech or self._turn.error is not None)
-
-    @property
-    def _has_speech(self) -> bool:
-        return self._turn.started and bool(self._turn.frames)
+        await self._changed.until(lambda: self._turn.readable)
 
     def read(self) -> SpeechFrame:
-        if self._has_speech:
+        if frame := self._turn.read():
             self._changed.set()
-            return self._turn.frames.popleft()
-        if error := self._turn.error:
-            self._turn.error = None
-            raise error
-        return self._idle
+        return frame or self._idle
 
     def interrupt(self, words_kept: int) -> None:
         pieces = self._turn.steps.word_ends[words_kept - 1] if words_kept else 0

@@ -1,7 +1,6 @@
 """The TTS port for an engine that streams: whole words in as they come, and audio out."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from midword.agent.ports import SpeechFrame
 from midword.agent.wakeup import Wakeup
 from midword.tts.diction import Diction
 from midword.tts.script import Script
-from midword.tts.track import Track
+from midword.tts.track import Track, Unplayed
 from midword.tts.words import Word
 
 _HEAD_START = 4  # frames
@@ -58,13 +57,10 @@ class StreamingTts:
 
 
 @dataclass
-class _Turn:
+class _Turn(Unplayed):
     voice: str = ""
     words: list[str] = field(default_factory=list)
     ended: bool = False
-    frames: deque[SpeechFrame] = field(default_factory=deque)
-    started: bool = False
-    error: Exception | None = None
 
 
 class _Session:
@@ -77,7 +73,7 @@ class _Session:
         self._changed = Wakeup()
 
     def begin(self, voice: str) -> None:
-        self._turn = _Turn(voice)
+        self._turn = _Turn(voice=voice)
         self._changed.set()
 
     def add(self, word: Word) -> None:
@@ -94,21 +90,13 @@ class _Session:
     def drop_turn(self) -> None:
         self.begin("")
 
-    @property
-    def _has_speech(self) -> bool:
-        return self._turn.started and bool(self._turn.frames)
-
     async def ready(self) -> None:
-        await self._changed.until(lambda: self._has_speech or self._turn.error is not None)
+        await self._changed.until(lambda: self._turn.readable)
 
     def read(self) -> SpeechFrame:
-        if self._has_speech:
+        if frame := self._turn.read():
             self._changed.set()
-            return self._turn.frames.popleft()
-        if error := self._turn.error:
-            self._turn.error = None
-            raise error
-        return self._idle
+        return frame or self._idle
 
     async def run(self) -> None:
         while True:

@@ -1,7 +1,7 @@
 """One turn's audio as frames at the line's rate, each knowing which words are over."""
 
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,27 @@ from midword.agent.audio import FRAMES_PER_SECOND, Audio, Framer, Resampler, sil
 from midword.agent.ports import SpeechFrame
 
 _AUDIBLE = 0.004
+
+
+@dataclass
+class Unplayed:
+    """A turn's frames that wait for playout, and the error, if any, that comes after them."""
+
+    frames: deque[SpeechFrame] = field(default_factory=deque)
+    started: bool = False  # enough is ready that playing it will not outrun the voice
+    error: Exception | None = None
+
+    @property
+    def readable(self) -> bool:
+        return (self.started and bool(self.frames)) or self.error is not None
+
+    def read(self) -> SpeechFrame | None:
+        if self.started and self.frames:
+            return self.frames.popleft()
+        if error := self.error:
+            self.error = None
+            raise error
+        return None
 
 
 class Track:

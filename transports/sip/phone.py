@@ -73,7 +73,7 @@ class SipPhone(sip.SipUAS):
     async def _register(self, account: Account) -> None:
         while True:
             try:
-                server = await locate(account.server, self._family)
+                server = await self._locate(account.server)
                 self._face(server)
                 await stay_registered(account, server, self.uac, self.transport)
             except (MidwordError, OSError) as error:
@@ -131,7 +131,7 @@ class SipPhone(sip.SipUAS):
     async def dial(self, target: str, parameters: Mapping[str, str]) -> AsyncIterator[SipLine]:
         account = self._account
         address = _address_of(target, account.domain if account else None)
-        server = await locate(account.server if account else address, self._family)
+        server = await self._locate(account.server if account else address)
         own = account.address if account else f"sip:midword@{_bracketed(self._face(server))}"
         async with self._line(
             None, Parties(_user(address), _user(own), parameters), server
@@ -175,6 +175,13 @@ class SipPhone(sip.SipUAS):
                 self._lines.pop(call_id, None)
                 self._awaiting_sdp.discard(call_id)
             await rtp.close()
+
+    async def _locate(self, address: str) -> Address:
+        peer = await locate(address, self._family)
+        local_only = ip_address(self.transport.local_addr[0]).is_loopback
+        if local_only and not ip_address(peer[0]).is_loopback:
+            raise MidwordError(f"{peer[0]} cannot be reached from loopback: give --host 0.0.0.0")
+        return peer
 
     def _face(self, peer: Address) -> str:
         """Have the next messages carry the address at which this peer can reach us."""
