@@ -23,6 +23,7 @@ class Floor(StrEnum):
 class Wait(StrEnum):
     SPEECH = "speech"  # for the caller to fall silent
     TRANSCRIPT = "transcript"
+    LATE_TRANSCRIPT = "late_transcript"  # for one that is overdue, before apologising
     GUESS = "guess"  # for the end of the turn to come close enough to start on an answer
     END_OF_TURN = "end_of_turn"
     HOLD = "hold"  # for words that justify a hold

@@ -158,6 +158,7 @@ class Turns:
 
     def _on_transcript(self, event: ev.Transcribed) -> None:
         self._agenda.unheard = 0
+        self._out.cancel(Wait.LATE_TRANSCRIPT)
         if not event.text and self._caller is None:
             return
         caller = self._utterance(event.start)
@@ -467,9 +468,11 @@ class Turns:
                 self._on_end_of_turn(caller)
             case Wait.SPEECH, Utterance() as caller:
                 self._on_speech_stopped(caller, self._now, confirmed=True)
-            case Wait.TRANSCRIPT, Utterance() as caller if not caller.text:
+            case Wait.LATE_TRANSCRIPT, _:
                 self._on_unheard()
             case Wait.TRANSCRIPT, Utterance() as caller:
+                if not caller.text and Wait.LATE_TRANSCRIPT not in self._out.deadlines:
+                    self._out.wait(Wait.LATE_TRANSCRIPT, self._policy.transcript_timeout)
                 caller.give_up()
                 self._decide(caller)
             case Wait.HOLD, _:
@@ -487,11 +490,11 @@ class Turns:
 
     def _on_unheard(self) -> None:
         self._agenda.unheard += 1
-        self._out.announce(error := ev.Error(self._now, "asr", "no transcript came"))
+        self._out.announce(ev.Error(self._now, "asr", "no transcript came"))
         if self._agenda.unheard >= _MOST_UNHEARD:
             self._end("the recogniser keeps stalling")
-        else:
-            self._on_error(error)
+        elif self.at_rest:
+            self._agenda.lines.append(ev.SayRequested(self._now, self._policy.apology))
 
     def _on_error(self, error: ev.Error) -> None:
         match error.part:

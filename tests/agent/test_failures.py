@@ -95,8 +95,8 @@ def test_an_endless_reply_is_cut_off():
 
 def test_a_recogniser_that_stalls_gets_an_apology_and_then_ends_the_call():
     call = Simulation()
-    for start in (1, 12, 23):
+    for start in (1, 16, 31):
         call.sound(start, start + 1)
-    call.run(30)
+    call.run(45)
     assert [text.split()[0] for _, text in call.history] == ["Sorry,"] * 2
     assert call.of(ev.CallEnded)[0].reason == "the recogniser keeps stalling"

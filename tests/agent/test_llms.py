@@ -9,7 +9,7 @@ from midword.agent.history import Message, ToolCall
 from midword.agent.llm import embedded
 from midword.agent.llm.chat import as_chat
 from midword.agent.llm.deltas import Speech
-from midword.agent.llm.int8 import Int8Linear
+from midword.agent.llm.int8 import fill, quantized
 from midword.agent.llm.remote import RemoteLlm
 from tests.conftest import SMALL_LLM
 from tests.llm_server import LlmServer, tool_delta, unused_port
@@ -169,7 +169,7 @@ def test_int8_layers_stay_close_despite_an_outlier():
     torch.manual_seed(0)
     linear, x = torch.nn.Linear(256, 32), torch.randn(1, 3, 256)
     x[0, 0, 0] = 1000
+    fill(model := torch.nn.Sequential(linear), quantized(model))
+    assert model[0] is not linear
     with torch.inference_mode():
-        torch.testing.assert_close(
-            Int8Linear(linear)(x)[0, 1:], linear(x)[0, 1:], atol=0.03, rtol=0
-        )
+        torch.testing.assert_close(model(x)[0, 1:], linear(x)[0, 1:], atol=0.03, rtol=0)

@@ -108,7 +108,7 @@ def test_flags_win_over_the_config_file_and_that_over_code(tmp_path, monkeypatch
         ("call ok.wav -o out.wav --asr .", "neither a model.bin"),
         ("call ok.wav -o out.wav --llm-model .", "cannot load LLM '.'"),
         ("say hi -o out.wav --voice nobody", "unknown voice 'nobody'"),
-        ("say hi -o out.wav --voice junk.wav", "junk.wav.json is missing"),
+        ("say hi -o out.wav --voice junk.onnx", "junk.onnx.json is missing"),
         ("say hi -o out.txt", "must end in .wav"),
         ("say 👍 -o out.wav", "nothing to say"),
         ("say hi", "TEXT -o OUT.wav"),
@@ -130,7 +130,12 @@ def test_flags_win_over_the_config_file_and_that_over_code(tmp_path, monkeypatch
 )
 def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, capsys, loaded, command, cause):
     soundfile.write("ok.wav", mix(1, 8000), 8000)
-    files = {"junk.wav": "not audio", "empty.wav": "", "future.toml": "version = 2"}
+    files = {
+        "junk.wav": "not audio",
+        "junk.onnx": "",
+        "empty.wav": "",
+        "future.toml": "version = 2",
+    }
     for name, text in (files | {"typo.toml": "[turns]\nmax_wiat = 1"}).items():
         (tmp_path / name).write_text(text)
     before = set(tmp_path.iterdir())

@@ -10,7 +10,7 @@ from tests.conftest import run_isolated
 
 def test_calls_scale_it_up_and_outlast_anothers_death_and_a_drain():
     output = run_isolated(sys.executable, "-m", "benchmarks.ray_cluster", "--no-models")
-    seen = json.loads(output.splitlines()[-1])
+    seen = json.loads(next(line for line in output.splitlines() if line.startswith(b"{")))
     assert len(seen["calls on each replica"]) == seen["replicas with calls, before draining"] == 2
     assert seen["others still answered"] == [True] * (7 - seen["ended by the kill"])
     assert set(seen["answered while draining"]) == {True}

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import json
 import os
+import queue
 from collections import Counter
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -42,10 +43,30 @@ PITCHES = {word: 400 + 100 * n for n, word in enumerate(f"{COUNTING} {ANSWER}".s
 TELEPHONES = ["twilio", "audiosocket", "sip"]
 
 
+class InStep(queue.Queue):
+    """For aiortc's decoder thread, which simulated time would otherwise leave behind."""
+
+    begun = False
+
+    def put(self, item):
+        super().put(item)
+        if item is not None:
+            self.join()
+
+    def get(self):
+        if self.begun:
+            self.task_done()
+        self.begun = True
+        return super().get()
+
+
 def simulated(test):
     @functools.wraps(test)
     def run(*args, **keywords):
-        with mock.patch("aioice.ice.get_host_addresses", lambda *_, **__: ["127.0.0.1"]):
+        with (
+            mock.patch("aioice.ice.get_host_addresses", lambda *_, **__: ["127.0.0.1"]),
+            mock.patch("aiortc.rtcrtpreceiver.queue", mock.Mock(Queue=InStep)),
+        ):
             return run_simulated(asyncio.wait_for(test(*args, **keywords), 1000), own_sockets=True)
 
     return run
