@@ -471,7 +471,8 @@ class Turns:
             case Wait.LATE_TRANSCRIPT, _:
                 self._on_unheard()
             case Wait.TRANSCRIPT, Utterance() as caller:
-                if not caller.text and Wait.LATE_TRANSCRIPT not in self._out.deadlines:
+                in_silence = not (caller.text or caller.overlapped)  # else the agent talks on
+                if in_silence and Wait.LATE_TRANSCRIPT not in self._out.deadlines:
                     self._out.wait(Wait.LATE_TRANSCRIPT, self._policy.transcript_timeout)
                 caller.give_up()
                 self._decide(caller)

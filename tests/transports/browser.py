@@ -74,7 +74,7 @@ def open_page(port, *flags):
 
 def guarded():
     """An agent that needs a token, and has a TURN server."""
-    settings = Settings(token="hush", ice_servers=[f"turn:127.0.0.1:{TURN_PORT}"], greeting="red")
+    settings = Settings(token="hush", ice_servers=[f"turn:127.0.0.1:{TURN_PORT}"], notice="red")
     return create_app(blueprint := Blueprint(settings), toy_engines(blueprint))
 
 
