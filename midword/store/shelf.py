@@ -6,6 +6,7 @@ An entry is built aside and moved in whole, under a lock, so nobody ever sees ha
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from midword.outputs import writing
 
 MANIFEST, MODELS = "manifest.json", "models"
 _VERSION = 1
+_CLOCK_TICK = 0.02
 _STEP = r"\w[\w.@+-]*"  # so a mirror cannot name a file outside its entry
 
 Hashes = dict[Annotated[str, Field(pattern=rf"^{_STEP}(/{_STEP})*$")], str]  # SHA-256, by file
@@ -45,9 +47,10 @@ def sha256(file: Path) -> str:
     with suppress(OSError), file.open("rb") as content:
         state = os.fstat(content.fileno())  # so that one start reads a file once, even if it moves
         identity = state.st_dev, state.st_ino, state.st_size, state.st_ctime_ns
-        if identity not in _hashed:
-            _hashed[identity] = hashlib.file_digest(content, "sha256").hexdigest()
-        return _hashed[identity]
+        digest = _hashed.get(identity) or hashlib.file_digest(content, "sha256").hexdigest()
+        if time.time() > state.st_ctime + _CLOCK_TICK:  # else a change might leave its time alone
+            _hashed[identity] = digest
+        return digest
     return ""
 
 

@@ -63,7 +63,8 @@ def _stock(cache: Shelf, key: str, build: Build) -> None:
 
 
 def _publish(cache: Shelf, shared: Shelf, key: str) -> None:
-    shared.put(key, partial(shutil.copytree, cache.folder(key), dirs_exist_ok=True))
+    copy = partial(shutil.copytree, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    shared.put(key, partial(copy, cache.folder(key)))
 
 
 def _took(cache: Shelf, key: str, mirror: str) -> bool:
