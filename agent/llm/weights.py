@@ -16,6 +16,7 @@ _CONVERTED = "int8.safetensors"
 
 def convert(source: Path, into: Path) -> None:
     safetensors.torch.save_file(_read(source), into / _CONVERTED)
+    shutil.copymode(source / "config.json", into / _CONVERTED)  # or only its owner could read it
     for file in source.iterdir():
         if file.is_file() and "safetensors" not in file.name:
             shutil.copyfile(file, into / file.name)
