@@ -22,7 +22,7 @@ def loading(what: str) -> Iterator[None]:
         yield
     except MidwordError:
         raise
-    except FileNotFoundError as error:
-        raise MidwordError(f"cannot load {what}: {error.filename or error} is missing") from error
     except Exception as error:
-        raise MidwordError(f"cannot load {what}: {describe(error)}") from error
+        absent = isinstance(error, FileNotFoundError) and error.filename
+        cause = f"{absent} is missing" if absent else describe(error)
+        raise MidwordError(f"cannot load {what}: {cause}") from error

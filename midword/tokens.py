@@ -10,8 +10,10 @@ LONGEST_TOKEN = 7 * 24 * 3600  # seconds
 
 def call_token(secret: str, seconds: int = 60) -> str:
     """Lets its holder start calls for this long. A call that has started outlives it."""
-    if not secret or not 0 < seconds <= LONGEST_TOKEN:
-        raise MidwordError(f"a call token needs the secret, and from 1 to {LONGEST_TOKEN} seconds")
+    if not secret:
+        raise MidwordError("a call token needs the server's secret, such as MIDWORD_TOKEN")
+    if not 0 < seconds <= LONGEST_TOKEN:
+        raise MidwordError(f"a call token lasts from 1 to {LONGEST_TOKEN} seconds")
     return _signed(secret, str(int(time.time() + seconds)))
 
 

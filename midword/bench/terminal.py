@@ -50,7 +50,8 @@ def phone(
             soundfile.write(draft, np.stack([said, line.heard], axis=1), RATE)
     judge = Judge(store.whisper_folder(settings.asr))
     for start, stop in _spurts(line.heard):
-        print(f"{start:5.1f} s  agent: {' '.join(judge(cut(line.heard, start, stop)))}")
+        if words := judge(cut(line.heard, start, stop)):
+            print(f"{start:5.1f} s  agent: {' '.join(words)}")
     print(f"{len(line.heard) / RATE:5.1f} s  {ending}")
 
 

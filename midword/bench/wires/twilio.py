@@ -35,7 +35,7 @@ class TwilioWire:
             ids = {"accountSid": "AC" + "0" * 32, "callSid": "CA" + wire._sid[2:]}
             form = {"encoding": "audio/x-mulaw", "sampleRate": RATE, "channels": 1}
             start = {"tracks": ["inbound"], "customParameters": {}, "mediaFormat": form}
-            await socket.send(json.dumps({"event": "connected", "protocol": "Call"}))
+            await wire._write({"event": "connected", "protocol": "Call"})
             await wire._send("start", ids | start | {"streamSid": wire._sid})
             listener = asyncio.create_task(wire._listen())
             try:
@@ -56,8 +56,11 @@ class TwilioWire:
 
     async def _send(self, event: str, body: dict[str, Any]) -> None:
         head = {"event": event, "sequenceNumber": str(next(self._sequence))}
+        await self._write(head | {"streamSid": self._sid, event: body})
+
+    async def _write(self, message: dict[str, Any]) -> None:
         try:
-            await self._socket.send(json.dumps(head | {"streamSid": self._sid, event: body}))
+            await self._socket.send(json.dumps(message))
         except ConnectionClosed as closed:
             reason = closed.rcvd.reason if closed.rcvd else "the connection was lost"
             raise HungUpError(reason or "the agent hung up") from None
