@@ -101,7 +101,7 @@ def main(folder):
             seen["refused"] = page.wait_for_selector("#problem").inner_text()
             page.goto(f"http://127.0.0.1:{locked}/?token={call_token('hush')}")
             page.click("#call")
-            seen["relayed"] = page.wait_for_selector(".agent .heard").inner_text()
+            seen["relayed"] = page.wait_for_selector(".agent:not(.live)").inner_text()
 
         with open_page(port, fake, "--deny-permission-prompts") as page:
             page.click("#call")
