@@ -154,6 +154,9 @@ def serve(
     config: str | Path | None = None,
 ) -> None:
     """Load the models and take calls until interrupted. If it cannot, exit with the reason."""
+    from midword.prefetch import prefetch
+
+    prefetch(blueprint_of(agent))
     from midword import server
 
     ports = {"port": port, "sip_port": sip_port, "audiosocket_port": audiosocket_port}

@@ -14,6 +14,7 @@ from midword.asr.recognition import Recogniser
 from midword.settings import Settings
 from midword.tts.sentences import Synthesiser
 
+_EMBEDDED_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _PROMPT_SHARE = 0.8  # of the LLM's context; the rest is for its reply
 
 
@@ -31,6 +32,18 @@ class Blueprint:
     @property
     def embeds_llm(self) -> bool:
         return not (self.settings.llm_url or self.llm or self.reply)
+
+    @property
+    def embedded_llm(self) -> str:
+        return self.settings.llm_model or _EMBEDDED_LLM
+
+    @property
+    def runs_whisper(self) -> bool:
+        return not (self.asr or self.settings.asr.startswith(("openai:", "deepgram:")))
+
+    @property
+    def runs_piper(self) -> bool:
+        return not self.tts and self.settings.engine.name == "piper"
 
     def behaviour(self) -> Behaviour:
         settings, policy = self.settings, in_languages(self.settings.turns, self.settings.languages)

@@ -148,6 +148,9 @@ def _blueprint(args: argparse.Namespace) -> Blueprint:
 
 def _serve(args: argparse.Namespace, blueprint: Blueprint) -> None:
     """Take calls from browsers and telephones."""
+    from midword.prefetch import prefetch
+
+    prefetch(blueprint)
     from midword import server
 
     server.run(blueprint)

@@ -29,35 +29,29 @@ from midword.voices import load_tts, pull_voices
 
 log = logging.getLogger("midword")
 
-_EMBEDDED_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
 
 def pull(blueprint: Blueprint) -> list[Path]:
     """Fetch every model, so that a bad name is reported before any slow loading."""
     settings, paths = blueprint.settings, []
     if not blueprint.tts:
         paths += pull_voices(settings)
-    if _runs_whisper(blueprint):
+    if blueprint.runs_whisper:
         paths.append(store.whisper_folder(settings.asr))
     if blueprint.embeds_llm:
-        paths.append(store.llm_folder(settings.llm_model or _EMBEDDED_LLM))
+        paths.append(store.llm_folder(blueprint.embedded_llm))
     return paths
 
 
 def prepare(blueprint: Blueprint) -> list[Path]:
     """Fetch, convert and compile all that a start needs, and copy it to a mirror folder."""
-    settings, paths = blueprint.settings, pull(blueprint)
-    if _runs_whisper(blueprint):
+    paths = pull(blueprint)
+    if blueprint.runs_whisper:
         load_asr(blueprint)
-    if not blueprint.tts and settings.engine.name == "piper":
+    if blueprint.runs_piper:
         load_tts(blueprint)
     with naming(Path(os.environ.get("MIDWORD_MIRROR", ""))):
         share()
     return paths
-
-
-def _runs_whisper(blueprint: Blueprint) -> bool:
-    return not (blueprint.asr or blueprint.settings.asr.startswith(("openai:", "deepgram:")))
 
 
 def load(blueprint: Blueprint) -> Engines:
@@ -110,7 +104,7 @@ def _load_llm(blueprint: Blueprint) -> Llm:
         )
     if remote:
         return remote
-    name = settings.llm_model or _EMBEDDED_LLM
+    name = blueprint.embedded_llm
     store.quiet_transformers()
     from midword.agent.llm.embedded import EmbeddedLlm  # Transformers takes seconds to import
 

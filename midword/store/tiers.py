@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from midword.store.shelf import MANIFEST, MODELS, Manifest, Shelf, sha256
 log = logging.getLogger("midword")
 
 Build = Callable[[Path], object]
+
+MIRROR_ONLY: ContextVar[bool] = ContextVar("mirror_only", default=False)
 
 
 def cache_folder() -> Path:
@@ -46,6 +49,8 @@ def _stock(cache: Shelf, key: str, build: Build) -> None:
     mirror = os.environ.get("MIDWORD_MIRROR", "").rstrip("/")
     if mirror and _took(cache, key, mirror):
         return
+    if MIRROR_ONLY.get():
+        raise MidwordError(f"the mirror lacks {key}")
     with ExitStack() as held:
         shared = None
         if mirror and "://" not in mirror:

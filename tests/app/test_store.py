@@ -10,6 +10,9 @@ from starlette.staticfiles import StaticFiles
 
 from midword import MidwordError, store
 from midword.agent import kernels
+from midword.blueprint import Blueprint
+from midword.prefetch import prefetch
+from midword.settings import Settings
 from midword.store import tiers
 from midword.store.compiled import kernels_of
 from midword.store.tiers import obtain
@@ -134,3 +137,17 @@ def test_a_kernel_is_traced_once_for_each_set_of_weights(origin, tmp_path):
 
     assert [float(kernel(weight)(x)[0][0, 0]) for weight in (2, 2, 30, 2)] == [2, 2, 30, 2]
     assert traced == [2, 30]
+
+
+def test_a_start_copies_from_the_mirror_ahead_and_leaves_upstream_for_later(
+    origin, tmp_path, monkeypatch
+):
+    obtain("ASR-model-a-b", origin)
+    monkeypatch.setenv("MIDWORD_MIRROR", str((tmp_path / "cache").rename(tmp_path / "mirror")))
+    monkeypatch.setattr(store.hub, "download", lambda *args: origin(args[-1]))
+    before = set(threading.enumerate())
+    prefetch(Blueprint(Settings(asr="a/b")))
+    for thread in set(threading.enumerate()) - before:
+        thread.join()
+    assert is_whole(tmp_path / "cache/models/ASR-model-a-b")
+    assert origin.builds == 1
