@@ -1,15 +1,14 @@
 """A small chat model in this process, so that the first run needs no server and no key."""
 
 import asyncio
-import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-import torch
-import transformers
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers.decoders import DecodeStream
 
 from midword.agent.history import Message
@@ -25,14 +24,21 @@ _REPETITION_PENALTY = 1.15
 _SPOKEN_TOKEN_SECONDS = 0.2
 
 
+Logits = NDArray[np.float32]
+
+
+class Reader(Protocol):
+    """A model, with one call's KV cache."""
+
+    def read(self, kept: int, tokens: list[int]) -> Logits:
+        """What follows `tokens`, which themselves follow the first `kept` of the cache."""
+
+
 class EmbeddedLlm:
     def __init__(self, folder: Path) -> None:
-        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+        self.tokenizer, self.model = load_model(folder)
         if not self.tokenizer.chat_template:
             raise ValueError("it has no chat template")
-        self.model = load_model(folder)
-        arguments = inspect.signature(self.model.forward).parameters  # transformers 5 renames it
-        self.cache_argument = "cache" if "cache" in arguments else "past_key_values"
         self.worker = Worker("llm")
 
     @asynccontextmanager
@@ -50,7 +56,7 @@ class Chat:
 
     def __init__(self, llm: EmbeddedLlm) -> None:
         self._llm = llm
-        self._cache = transformers.DynamicCache()
+        self._reader: Reader = llm.model.new_reader()
         self._cached: list[int] = []
         self._forgotten = 0  # how many of the oldest messages no longer fit
         self._turn = asyncio.Lock()
@@ -95,28 +101,23 @@ class Chat:
             prompt = self._encode([system, *turns[self._forgotten :]])
         return prompt
 
-    async def _read(self, tokens: list[int], slack: float) -> torch.Tensor:
+    async def _read(self, tokens: list[int], slack: float) -> Logits:
         """The logits that follow `tokens`."""
         while (logits := await self._llm.worker.run(partial(self._step, tokens), slack)) is None:
             pass
         return logits
 
-    @torch.inference_mode()
-    def _step(self, tokens: list[int]) -> torch.Tensor | None:
+    def _step(self, tokens: list[int]) -> Logits | None:
         pairs = enumerate(zip(self._cached, tokens[:-1], strict=False))
         shared = next((n for n, (a, b) in pairs if a != b), min(len(self._cached), len(tokens) - 1))
-        if shared < len(self._cached):
-            self._cache.crop(shared - len(self._cached))
         new = tokens[shared : shared + _READ_AT_ONCE]
-        cache = {self._llm.cache_argument: self._cache}
-        output = self._llm.model(torch.tensor([new]), use_cache=True, logits_to_keep=1, **cache)
+        logits = self._reader.read(shared, new)
         self._cached = tokens[: shared + len(new)]
         self.tokens_read += len(new)
-        logits: torch.Tensor = output.logits[0, -1]
         return logits if len(self._cached) == len(tokens) else None
 
 
-def _choose(logits: torch.Tensor, said: list[int]) -> int:
-    scores = logits.numpy().copy()
+def _choose(logits: Logits, said: list[int]) -> int:
+    scores = logits.copy()
     scores[said] -= abs(scores[said]) * (1 - 1 / _REPETITION_PENALTY)
     return int(scores.argmax())

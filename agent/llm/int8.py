@@ -6,47 +6,27 @@ activation at once, which the outliers in a small model do not survive.
 """
 
 import numpy as np
-import onnx
-import onnxruntime
 import torch
-from onnx import helper, numpy_helper
+from onnx import TensorProto
 from torch import Tensor
+
+from midword.agent.llm.graph import Graph
 
 _BLOCK = 64
 
 
+def product(graph: Graph, x: str, levels: Tensor, scales: Tensor, to: tuple[str, ...] = ()) -> str:
+    sizes = {"N": len(levels), "K": levels[0].numel(), "block_size": _BLOCK}
+    kernel = "com.microsoft::MatMulNBits"
+    return graph.add(kernel, x, levels, scales, to=to, bits=8, accuracy_level=4, **sizes)
+
+
 class Int8Linear(torch.nn.Module):
-    def __init__(self, weights: Tensor, scales: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, levels: Tensor, scales: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.bias = None if bias is None else bias.float()
-        outputs, inputs = len(weights), weights[0].numel()
-        node = helper.make_node(
-            "MatMulNBits",
-            ["x", "weights", "scales"],
-            ["y"],
-            domain="com.microsoft",
-            K=inputs,
-            N=outputs,
-            bits=8,
-            block_size=_BLOCK,
-            accuracy_level=4,
-        )
-        graph = helper.make_graph(
-            [node],
-            "linear",
-            [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, None)],
-            [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
-            [
-                numpy_helper.from_array(weights.numpy(), "weights"),
-                numpy_helper.from_array(scales.numpy(), "scales"),
-            ],
-        )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_cpu_mem_arena = False
-        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        y = product(graph := Graph(), "x", levels, scales)
+        self._session = graph.session({"x": TensorProto.FLOAT}, [y])
 
     def forward(self, x: Tensor) -> Tensor:
         y = torch.from_numpy(self._session.run(None, {"x": np.ascontiguousarray(x.numpy())})[0])

@@ -1,15 +1,17 @@
 """The embedded LLM's weights: as its makers publish them, or already converted to 8 bits."""
 
+import json
 import shutil
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 import transformers
 from torch import Tensor
 
-from midword.agent.llm.int8 import fill, quantized
+from midword.agent.llm.any_model import AnyModel
+from midword.agent.llm.int8 import quantized
+from midword.agent.llm.llama import Llama, is_llama
 
 _CONVERTED = "int8.safetensors"
 
@@ -22,14 +24,15 @@ def convert(source: Path, into: Path) -> None:
             shutil.copyfile(file, into / file.name)
 
 
-def load_model(folder: Path) -> Any:
+def load_model(folder: Path) -> tuple[Any, Llama | AnyModel]:
+    """Its tokenizer, and itself."""
     converted = folder / _CONVERTED
     tensors = safetensors.torch.load_file(converted) if converted.is_file() else _read(folder)
-    config = transformers.AutoConfig.from_pretrained(folder)
-    with torch.device("meta"):
-        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)  # type: ignore[no-untyped-call]
-    fill(model, tensors)
-    return model.eval()
+    config = json.loads((folder / "config.json").read_bytes())
+    if is_llama(config, tensors) and (folder / "tokenizer.json").is_file():
+        # AutoTokenizer would import the seconds of code that the graph is there to avoid.
+        return transformers.PreTrainedTokenizerFast.from_pretrained(folder), Llama(config, tensors)
+    return transformers.AutoTokenizer.from_pretrained(folder), AnyModel(folder, tensors)
 
 
 def _read(folder: Path) -> dict[str, Tensor]:

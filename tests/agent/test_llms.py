@@ -3,14 +3,18 @@ from contextlib import aclosing
 
 import pytest
 import torch
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from midword import MidwordError, store
 from midword.agent.history import Message, ToolCall
 from midword.agent.llm import embedded
+from midword.agent.llm.any_model import AnyModel
 from midword.agent.llm.chat import as_chat
 from midword.agent.llm.deltas import Speech
 from midword.agent.llm.int8 import fill, quantized
+from midword.agent.llm.llama import Llama
 from midword.agent.llm.remote import RemoteLlm
+from midword.agent.llm.weights import load_model
 from tests.conftest import SMALL_LLM
 from tests.llm_server import LlmServer, tool_delta, unused_port
 
@@ -173,3 +177,42 @@ def test_int8_layers_stay_close_despite_an_outlier():
     assert model[0] is not linear
     with torch.inference_mode():
         torch.testing.assert_close(model(x)[0, 1:], linear(x)[0, 1:], atol=0.03, rtol=0)
+
+
+LLAMA3_ROTATION = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "runner"),
+    [
+        ("llama", {}, Llama),
+        ("llama", {"rope_scaling": LLAMA3_ROTATION, "head_dim": 48, "rms_norm_eps": 0.1}, Llama),
+        ("llama", {"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}, AnyModel),
+        ("llama", {"attention_bias": True}, AnyModel),
+        ("llama", {"intermediate_size": 100}, AnyModel),
+        ("qwen2", {}, AnyModel),
+    ],
+)
+def test_a_model_in_a_folder_agrees_with_transformers(family, options, runner, tmp_path, llm):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 128, "intermediate_size": 192, "vocab_size": 300}
+    layers = {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
+    config = AutoConfig.for_model(family, initializer_range=0.1, **sizes | layers | options)
+    (stock := AutoModelForCausalLM.from_config(config).eval()).save_pretrained(tmp_path)
+    llm.tokenizer.save_pretrained(tmp_path)
+    _, model = load_model(tmp_path)
+    assert isinstance(model, runner)
+    reader, text = model.new_reader(), []
+    # A prompt, one token, enough to outgrow the cache, and then two rewinds.
+    for kept, count in [(0, 16), (16, 1), (17, 300), (40, 5), (0, 1)]:
+        text[kept:] = torch.randint(300, [count]).tolist()
+        with torch.inference_mode():
+            expected = stock(torch.tensor([text])).logits[0, -1]
+        error = torch.from_numpy(reader.read(kept, text[kept:])) - expected
+        assert error.norm() < 0.08 * expected.norm()
