@@ -156,14 +156,14 @@ def serve(
     """Load the models and take calls until interrupted. If it cannot, exit with the reason."""
     from midword.prefetch import prefetch
 
-    prefetch(blueprint_of(agent))
-    from midword import server
-
     ports = {"port": port, "sip_port": sip_port, "audiosocket_port": audiosocket_port}
     try:
         settings = blueprint_of(agent).settings.updated({"host": host, **ports}, "serve")
         settings = settings.updated_from(Path(config)) if config else settings
-        server.run(replace(blueprint_of(agent), settings=settings))
+        prefetch(blueprint := replace(blueprint_of(agent), settings=settings))
+        from midword import server
+
+        server.run(blueprint)
     except MidwordError as error:
         raise SystemExit(f"midword: {error}") from error
 

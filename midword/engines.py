@@ -1,4 +1,7 @@
-"""Loads the models that the settings name, and puts them behind the call's ports."""
+"""Loads the models that the settings name, and puts them behind the call's ports.
+
+OpenAI's client and Transformers are slow to import, so only an agent that uses them waits.
+"""
 
 import logging
 import os
@@ -9,12 +12,10 @@ from typing import cast
 from midword import store
 from midword.agent.audio import LISTENING_RATE, silence
 from midword.agent.errors import MidwordError
-from midword.agent.llm.remote import RemoteLlm
 from midword.agent.llm.shared import SharedLlm
 from midword.agent.ports import Asr, Engines, Llm
 from midword.agent.worker import Worker
 from midword.asr.deepgram import Deepgram
-from midword.asr.openai_audio import OpenAiRecogniser
 from midword.asr.recognition import TextOnly
 from midword.asr.segments import SegmentAsr
 from midword.asr.vad import VoiceActivity
@@ -79,6 +80,8 @@ def load_asr(blueprint: Blueprint) -> Asr:
     if service == "deepgram" and model:
         return Deepgram(url, model, *hints)
     if service == "openai" and model:
+        from midword.asr.openai_audio import OpenAiRecogniser
+
         return SegmentAsr(TextOnly(OpenAiRecogniser(url, model, *hints), settings.languages[0]))
     if url:
         raise MidwordError("an ASR URL needs --asr openai:MODEL or --asr deepgram:MODEL")
@@ -95,6 +98,8 @@ def _load_llm(blueprint: Blueprint) -> Llm:
         return SharedLlm(blueprint.llm)
     remote = None
     if settings.llm_url:
+        from midword.agent.llm.remote import RemoteLlm
+
         remote = RemoteLlm(str(settings.llm_url), settings.llm_model, settings.llm_options)
     if blueprint.tools and (remote is None or remote.ignores_tools()):
         log.warning(
@@ -106,7 +111,7 @@ def _load_llm(blueprint: Blueprint) -> Llm:
         return remote
     name = blueprint.embedded_llm
     store.quiet_transformers()
-    from midword.agent.llm.embedded import EmbeddedLlm  # Transformers takes seconds to import
+    from midword.agent.llm.embedded import EmbeddedLlm
 
     with loading(f"LLM '{name}'"):
         return EmbeddedLlm(store.llm_folder(name))

@@ -1,6 +1,5 @@
-"""Copies models from the mirror while torch is still being imported, as each takes seconds."""
+"""Verifies models, or copies them from the mirror, while torch is still being imported."""
 
-import os
 import threading
 from contextlib import suppress
 
@@ -24,5 +23,4 @@ def prefetch(blueprint: Blueprint) -> None:
             with suppress(MidwordError):  # the start itself will go upstream, or say what is wrong
                 find(name)
 
-    if os.environ.get("MIDWORD_MIRROR"):
-        threading.Thread(target=fetch, daemon=True).start()
+    threading.Thread(target=fetch, daemon=True).start()

@@ -26,7 +26,6 @@ from midword.store.compiled import kernels_of
 from midword.store.tiers import cache_folder
 from midword.tts.catalogue import CLONING, Engine
 from midword.tts.gradium import Gradium
-from midword.tts.openai_audio import OpenAiSynthesiser
 from midword.tts.piper.voice import PiperModel
 from midword.tts.remote import RefusedError, UnreachableError
 from midword.tts.sentences import SentenceTts
@@ -147,6 +146,8 @@ def _pocket(settings: Settings, files: list[Path]) -> Tts:
 
 
 def _openai(settings: Settings, files: list[Path]) -> Tts:
+    from midword.tts.openai_audio import OpenAiSynthesiser
+
     return SentenceTts(OpenAiSynthesiser(_url(settings), settings.tts_model), settings.diction)
 
 
