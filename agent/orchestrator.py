@@ -19,6 +19,7 @@ from midword.agent.hooks import Hooks
 from midword.agent.phone import Phone
 from midword.agent.playout import Playout
 from midword.agent.ports import Engines, Line
+from midword.agent.tasks import Tasks
 from midword.agent.thinking import Thinking
 from midword.agent.timeline import Timeline
 from midword.agent.turns import Turns
@@ -44,7 +45,7 @@ class Orchestrator:
         self._timer: asyncio.TimerHandle | None = None
         self._llm_task: asyncio.Task[None] | None = None
         self._speech_task: asyncio.Task[None] | None = None
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = Tasks()
         self._attempt = 0
         self._words_queued = 0
 
@@ -70,7 +71,7 @@ class Orchestrator:
             async with (
                 self._engines.tts.open(self._line.sample_rate) as self._tts,
                 self._engines.llm.open(self.call.instructions) as llm,
-                asyncio.TaskGroup() as self._tasks,
+                asyncio.TaskGroup() as self._group,
             ):
                 self._thinking = Thinking(llm, self._behaviour, self.call, self.feed)
                 await self._converse(started)
@@ -98,8 +99,7 @@ class Orchestrator:
         self._inbox.append(ev.CallReady(0))
         self._drain()
         await self._ended.wait()
-        for task in self._running:
-            task.cancel()
+        self._running.cancel()
 
     def _fail(self, error: Exception) -> None:
         log.error("call failed: %s", describe(error))
@@ -240,6 +240,4 @@ class Orchestrator:
             self._llm_task = None
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._running.add(task := self._tasks.create_task(work))
-        task.add_done_callback(self._running.discard)
-        return task
+        return self._running.start(work, self._group)

@@ -38,7 +38,8 @@ def create_app(blueprint: Blueprint, engines: Engines, ports: Listeners | None =
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with board, AsyncExitStack() as phones:
             if ports and (bound := ports.sip):
-                await phones.enter_async_context(telephony.answering_sip(board, bound, settings))
+                phone = telephony.sip_phone(bound, settings)
+                await phones.enter_async_context(telephony.answering_sip(board, phone, access))
             if ports and (bound := ports.audiosocket):
                 await phones.enter_async_context(
                     telephony.answering_audiosocket(board, bound, access)
@@ -77,7 +78,7 @@ def create_app(blueprint: Blueprint, engines: Engines, ports: Listeners | None =
         servers = ({k: v for k, v in asdict(server).items() if v} for server in ice.servers())
         return {"iceServers": list(servers)}
 
-    app.include_router(telephony.twilio_routes(board, settings))
+    app.include_router(telephony.twilio_routes(board, telephony.twilio_webhook(settings), access))
 
     @app.websocket("/webrtc")
     async def webrtc(websocket: WebSocket) -> None:
@@ -97,10 +98,8 @@ def create_app(blueprint: Blueprint, engines: Engines, ports: Listeners | None =
 
 
 def _ice(settings: Settings) -> Ice:
-    public_ip = str(settings.public_ip) if settings.public_ip else None
-    return Ice(
-        settings.ice_servers, public_ip, settings.udp_port_range if settings.udp_ports else None
-    )
+    ports = settings.udp_port_range if settings.udp_ports else None
+    return Ice(settings.ice_servers, settings.public_host, ports)
 
 
 def check(settings: Settings) -> None:

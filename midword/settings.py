@@ -132,6 +132,10 @@ class Settings(BaseModel):
         return self
 
     @property
+    def public_host(self) -> str | None:
+        return str(self.public_ip) if self.public_ip else None
+
+    @property
     def udp_port_range(self) -> range:
         first, last = map(int, (self.udp_ports or "16384-32767").split("-"))
         return range(first, last + 1)

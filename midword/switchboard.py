@@ -3,14 +3,15 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Self
+from typing import Self
 
 from midword.agent import events as ev
 from midword.agent.errors import RefusedCallError
 from midword.agent.orchestrator import Orchestrator
 from midword.agent.ports import Engines, Line
+from midword.agent.tasks import Tasks
 from midword.agent.wakeup import Wakeup
 from midword.blueprint import Blueprint
 from midword.logs import CALL_ID
@@ -33,8 +34,7 @@ class Switchboard:
         if settings.record:
             check_folder(settings.record)
         self._mqtt = MqttBridge(str(settings.mqtt)) if settings.mqtt else None
-        self._background: list[asyncio.Task[None]] = []
-        self._watchers: set[asyncio.Task[None]] = set()
+        self._background, self._watchers = Tasks(), Tasks()
         self._live: set[Orchestrator] = set()
         self._sockets = 0
         self._call_ended = Wakeup()
@@ -46,9 +46,7 @@ class Switchboard:
     async def __aexit__(self, *_: object) -> None:
         if self._watchers:
             await asyncio.wait(self._watchers, timeout=_LAST_HOOKS)
-        for task in self._background:
-            task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
+        await self._background.stop()
 
     def admit(self, refusal: RefusedCallError | None = None) -> None:
         """Raises, and counts, the given refusal or the board's own."""
@@ -83,15 +81,15 @@ class Switchboard:
         CALL_ID.set(running.call.id)
         log.info("started on %s", type(line).__name__)
         events = running.timeline.subscribe
-        self._watch(self._see_out(running, events(())))
-        self._watch(running.hooks.watch(events(self._behaviour.hooked)))
-        self._watch(self.metrics.watch(events()))
+        self._watchers.start(self._see_out(running, events(())))
+        self._watchers.start(running.hooks.watch(events(self._behaviour.hooked)))
+        self._watchers.start(self.metrics.watch(events()))
         if self._mqtt:
-            self._watch(self._mqtt.watch(running.call, events()))
+            self._watchers.start(self._mqtt.watch(running.call, events()))
         if folder := self._settings.record:
             recorder = Recorder(folder, running.call.id, line.sample_rate)
             running.tap = recorder.tap
-            self._watch(recorder.watch(events()))
+            self._watchers.start(recorder.watch(events()))
         return running
 
     async def drain(self) -> None:
@@ -122,8 +120,6 @@ class Switchboard:
     def _start(self) -> None:
         if not self._background:
             jobs = [self.metrics.watch_loop(), *([self._mqtt.run()] if self._mqtt else [])]
-            self._background = [asyncio.create_task(j, context=contextvars.Context()) for j in jobs]
-
-    def _watch(self, watcher: Coroutine[Any, Any, None]) -> None:
-        self._watchers.add(task := asyncio.create_task(watcher))
-        task.add_done_callback(self._watchers.discard)
+            self._background.update(
+                asyncio.create_task(j, context=contextvars.Context()) for j in jobs
+            )

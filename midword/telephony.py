@@ -13,6 +13,7 @@ from fastapi.responses import PlainTextResponse
 from midword.access import Access
 from midword.agent.errors import MidwordError, RefusedCallError, describe
 from midword.agent.ports import LineClosedError
+from midword.agent.tasks import Tasks
 from midword.settings import Settings
 from midword.switchboard import Switchboard
 from midword.transports.audiosocket import AudioSocketLine
@@ -37,12 +38,11 @@ def sip_account(settings: Settings) -> Account | None:
 
 
 def sip_phone(bound: socket.socket, settings: Settings) -> SipPhone:
-    public_ip = str(settings.public_ip) if settings.public_ip else None
-    return SipPhone(bound, settings.udp_port_range, public_ip, sip_account(settings))
+    return SipPhone(bound, settings.udp_port_range, settings.public_host, sip_account(settings))
 
 
-def twilio_routes(board: Switchboard, settings: Settings) -> APIRouter:
-    routes, webhook, access = APIRouter(), twilio_webhook(settings), Access(settings)
+def twilio_routes(board: Switchboard, webhook: Webhook | None, access: Access) -> APIRouter:
+    routes = APIRouter()
 
     @routes.post(VOICE_PATH)
     async def voice(request: Request) -> Response:
@@ -82,11 +82,8 @@ def _refusal(status: int, reason: str) -> Response:
 
 
 @asynccontextmanager
-async def answering_sip(
-    board: Switchboard, bound: socket.socket, settings: Settings
-) -> AsyncIterator[None]:
-    async with sip_phone(bound, settings) as phone:
-        access = Access(settings)
+async def answering_sip(board: Switchboard, phone: SipPhone, access: Access) -> AsyncIterator[None]:
+    async with phone:
         phone.take_calls(
             lambda line: board.connect(line).run(), lambda host: board.admit(access.to_phone(host))
         )
@@ -97,7 +94,7 @@ async def answering_sip(
 async def answering_audiosocket(
     board: Switchboard, bound: socket.socket, access: Access
 ) -> AsyncIterator[None]:
-    calls: set[asyncio.Task[None]] = set()
+    calls = Tasks()
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -110,14 +107,11 @@ async def answering_audiosocket(
             log.warning("AudioSocket: %s", error)
 
     def on_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        calls.add(call := asyncio.create_task(answer(reader, writer)))
-        call.add_done_callback(calls.discard)
+        calls.start(answer(reader, writer))
 
     server = await asyncio.start_server(on_connection, sock=bound)
     try:
         yield
     finally:
         server.close()
-        for call in calls:
-            call.cancel()
-        await asyncio.gather(*calls, return_exceptions=True)
+        await calls.stop()

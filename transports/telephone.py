@@ -12,7 +12,7 @@ from midword.transports.g711 import PHONE_RATE
 from midword.transports.limits import MEDIA_TIMEOUT, BadMessageError, Rate, RealTime
 from midword.transports.paced import PacedLine
 
-_KEYS = set("0123456789*#ABCD")
+KEYS = "0123456789*#ABCD"
 _MOST_KEYS = 100
 _TYPICAL_DELAY = 0.04  # the network, and the jitter buffer of the caller's phone
 _LONGEST_DELAY = 0.3
@@ -27,7 +27,7 @@ class Telephone(Phone):
         self._real_time = RealTime(PHONE_RATE)
 
     def _press(self, key: str) -> None:
-        if key.upper() not in _KEYS:
+        if key.upper() not in set(KEYS):
             raise BadMessageError(f"'{printable(key)[:8]}' is not a key")
         self._presses.count()
         self.report(KeyPressed(0, key.upper()))

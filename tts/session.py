@@ -12,14 +12,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-from midword.agent.audio import FRAME_SECONDS, FRAMES_PER_SECOND, Audio, silence
-from midword.agent.ports import SpeechFrame
-from midword.agent.wakeup import Wakeup
+from midword.agent.audio import FRAME_SECONDS, Audio
 from midword.agent.worker import Batcher, Worker
 from midword.tts.diction import Diction
 from midword.tts.script import Script
 from midword.tts.steps import Steps
-from midword.tts.track import Track, Unplayed
+from midword.tts.track import Outlet, Track, Unplayed
 from midword.tts.words import Word
 
 _FRAMES_AHEAD = 50  # what is made beyond this may never be heard
@@ -88,13 +86,11 @@ class _Turn(Unplayed):
     cut: Callable[[Voice], None] | None = None  # what the voice must do once it is cut short
 
 
-class Session:
+class Session(Outlet[_Turn]):
     def __init__(self, tts: WordTts, sample_rate: int) -> None:
-        self._tts, self._worker, self._rate = tts, tts.worker, sample_rate
-        self._idle = SpeechFrame(silence(sample_rate // FRAMES_PER_SECOND), idle=True)
-        self._turn = _Turn()
+        super().__init__(_Turn(), sample_rate)
+        self._tts, self._worker = tts, tts.worker
         self._waiting: deque[_Turn] = deque()
-        self._changed = Wakeup()
 
     def begin(self, voice: str) -> None:
         self._turn = _Turn(voice=voice)
@@ -108,14 +104,6 @@ class Session:
     def end(self) -> None:
         self._turn.steps.ended = True
         self._changed.set()
-
-    async def ready(self) -> None:
-        await self._changed.until(lambda: self._turn.readable)
-
-    def read(self) -> SpeechFrame:
-        if frame := self._turn.read():
-            self._changed.set()
-        return frame or self._idle
 
     def interrupt(self, words_kept: int) -> None:
         pieces = self._turn.steps.word_ends[words_kept - 1] if words_kept else 0

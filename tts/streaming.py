@@ -6,13 +6,11 @@ from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanage
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from midword.agent.audio import FRAMES_PER_SECOND, Audio, silence
+from midword.agent.audio import FRAMES_PER_SECOND, Audio
 from midword.agent.errors import MidwordError
-from midword.agent.ports import SpeechFrame
-from midword.agent.wakeup import Wakeup
 from midword.tts.diction import Diction
 from midword.tts.script import Script
-from midword.tts.track import Track, Unplayed
+from midword.tts.track import Outlet, Track, Unplayed
 from midword.tts.words import Word
 
 _HEAD_START = 4  # frames
@@ -63,14 +61,12 @@ class _Turn(Unplayed):
     ended: bool = False
 
 
-class _Session:
+class _Session(Outlet[_Turn]):
     """One task drives the speaker, so that a turn starts only when the last is cleared away."""
 
     def __init__(self, engine: StreamingEngine, speaker: Speaker, sample_rate: int) -> None:
-        self._engine, self._speaker, self._rate = engine, speaker, sample_rate
-        self._idle = SpeechFrame(silence(sample_rate // FRAMES_PER_SECOND), idle=True)
-        self._turn = _Turn()
-        self._changed = Wakeup()
+        super().__init__(_Turn(), sample_rate)
+        self._engine, self._speaker = engine, speaker
 
     def begin(self, voice: str) -> None:
         self._turn = _Turn(voice=voice)
@@ -89,14 +85,6 @@ class _Session:
 
     def drop_turn(self) -> None:
         self.begin("")
-
-    async def ready(self) -> None:
-        await self._changed.until(lambda: self._turn.readable)
-
-    def read(self) -> SpeechFrame:
-        if frame := self._turn.read():
-            self._changed.set()
-        return frame or self._idle
 
     async def run(self) -> None:
         while True:

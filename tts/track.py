@@ -2,11 +2,13 @@
 
 from collections import deque
 from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from midword.agent.audio import FRAMES_PER_SECOND, Audio, Framer, Resampler, silence
 from midword.agent.ports import SpeechFrame
+from midword.agent.wakeup import Wakeup
 
 _AUDIBLE = 0.004
 
@@ -30,6 +32,25 @@ class Unplayed:
             self.error = None
             raise error
         return None
+
+
+T = TypeVar("T", bound=Unplayed)
+
+
+class Outlet(Generic[T]):
+    """The end of a session that playout reads: the turn's frames, and silence when it has none."""
+
+    def __init__(self, turn: T, sample_rate: int) -> None:
+        self._turn, self._rate, self._changed = turn, sample_rate, Wakeup()
+        self._idle = SpeechFrame(silence(sample_rate // FRAMES_PER_SECOND), idle=True)
+
+    async def ready(self) -> None:
+        await self._changed.until(lambda: self._turn.readable)
+
+    def read(self) -> SpeechFrame:
+        if frame := self._turn.read():
+            self._changed.set()
+        return frame or self._idle
 
 
 class Track:

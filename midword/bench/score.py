@@ -9,7 +9,7 @@ import numpy as np
 from midword.agent.audio import Audio
 from midword.bench.caller import BARGES, LISTEN, PATIENCE, SILENCE, Trial
 from midword.bench.script import SCRIPTS, distances, matches, openings, reach, words
-from midword.bench.sound import NATURAL, SUSTAINED, Span, cut, overlap, sounds
+from midword.bench.sound import NATURAL, SUSTAINED, Span, cut, joined, overlap, sounds
 
 Judge = Callable[[Audio], list[str]]
 Row = dict[str, Any]
@@ -27,11 +27,7 @@ class Call:
     def __init__(self, trial: Trial, judge: Judge) -> None:
         self.trial, self.judge, self.heard = trial, judge, trial.line.heard
         self.sounds = sounds(self.heard)
-        self.spurts: list[Span] = []
-        for start, end in self.sounds:
-            if self.spurts and not self.stopped(self.spurts[-1][1], start):
-                start = self.spurts.pop()[0]
-            self.spurts.append((start, end))
+        self.spurts = joined(self.sounds, self.stopped)
         self.answer = [span for span in self.spurts if span[1] > trial.asked[1]]
 
     def cleared(self, start: float, end: float) -> bool:
@@ -58,11 +54,7 @@ class Call:
 
     def pieces(self) -> list[Span]:
         """The answer, split where playout broke off: Whisper drops words repeated in one piece."""
-        pieces: list[Span] = []
-        for start, end in self.sounds:
-            if pieces and self.unnatural(pieces[-1][1], start) < 0.2:
-                start = pieces.pop()[0]
-            pieces.append((start, end))
+        pieces = joined(self.sounds, lambda start, end: self.unnatural(start, end) >= 0.2)
         return [piece for piece in pieces if piece[0] >= self.answer[0][0]]
 
     def first_answer(self, heard: list[str]) -> int | None:

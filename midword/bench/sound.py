@@ -1,5 +1,7 @@
 """Telephone audio, and what counts as audible in it. Times are in seconds."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from midword.agent.audio import Audio
@@ -27,6 +29,16 @@ def sounds(audio: Audio, above_db: float = _AUDIBLE_DB) -> list[Span]:
     loud = windows.std(axis=1) > gain(above_db)
     edges = np.flatnonzero(np.diff(loud, prepend=False, append=False)) * _WINDOW / RATE
     return [(start, end) for start, end in edges.reshape(-1, 2).tolist()]
+
+
+def joined(spans: list[Span], parts: Callable[[float, float], bool]) -> list[Span]:
+    """`parts` says whether the silence between two times keeps its neighbours apart."""
+    whole: list[Span] = []
+    for start, end in spans:
+        if whole and not parts(whole[-1][1], start):
+            start = whole.pop()[0]
+        whole.append((start, end))
+    return whole
 
 
 def overlap(spans: list[Span], start: float, end: float) -> float:

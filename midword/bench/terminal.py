@@ -18,12 +18,14 @@ from midword.bench.caller import PATIENCE, until_quiet, until_sound
 from midword.bench.clips import Clip
 from midword.bench.judge import Judge
 from midword.bench.line import HungUpError, Line
-from midword.bench.sound import RATE, SUSTAINED, cut, sounds
+from midword.bench.sound import RATE, SUSTAINED, cut, joined, sounds
 from midword.bench.wires.twilio import TwilioWire
 from midword.outputs import writing_audio
 from midword.settings import Settings
 from midword.transports.files import read_audio
+from midword.transports.telephone import KEYS
 
+_PRESS = re.compile(rf"\d{{1,3}}(\.\d+)?=[{KEYS}]+", re.ASCII)
 _KEY_SECONDS = 0.25
 _LAST_REPLY = 120  # seconds, at most
 _QUIET = 2.5
@@ -32,7 +34,7 @@ _QUIET = 2.5
 def phone(
     url: str, caller: Path, presses: Sequence[tuple[str, str]], out: Path | None, settings: Settings
 ) -> None:
-    if not all(re.fullmatch(r"\d{1,3}(\.\d+)?=[\d*#A-D]+", "=".join(p), re.ASCII) for p in presses):
+    if not all(_PRESS.fullmatch("=".join(press)) for press in presses):
         raise MidwordError("--press takes SECONDS=KEYS, such as 4.5=123#")
     if out and out.resolve() == caller.resolve():
         raise MidwordError("the input and the recording must be different files")
@@ -49,7 +51,7 @@ def phone(
             said = np.pad(audio, (0, len(line.heard)))[: len(line.heard)]
             soundfile.write(draft, np.stack([said, line.heard], axis=1), RATE)
     judge = Judge(store.whisper_folder(settings.asr))
-    for start, stop in _spurts(line.heard):
+    for start, stop in joined(sounds(line.heard), lambda end, start: start - end >= SUSTAINED):
         if words := judge(cut(line.heard, start, stop)):
             print(f"{start:5.1f} s  agent: {' '.join(words)}")
     print(f"{len(line.heard) / RATE:5.1f} s  {ending}")
@@ -69,12 +71,3 @@ async def _call(
         except HungUpError as ending:
             return describe(ending)
     return "you hung up"
-
-
-def _spurts(heard: Audio) -> list[tuple[float, float]]:
-    spurts: list[tuple[float, float]] = []
-    for start, end in sounds(heard):
-        if spurts and start - spurts[-1][1] < SUSTAINED:
-            start = spurts.pop()[0]
-        spurts.append((start, end))
-    return spurts

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
-from typing import Any, Self
+from typing import Self
 from urllib.parse import unquote
 
 import aiosipua as sip
@@ -15,6 +15,7 @@ from aiosipua import SipRequest, SipResponse
 from midword.agent.errors import MidwordError, RefusedCallError, describe, printable
 from midword.agent.phone import Parties
 from midword.agent.ports import LineClosedError
+from midword.agent.tasks import Tasks
 from midword.transports.limits import BadMessageError
 from midword.transports.sip.account import Account, locate, stay_registered
 from midword.transports.sip.line import SipLine
@@ -45,8 +46,8 @@ class SipPhone(sip.SipUAS):
         self._answer: Answer | None = None
         self._lines: dict[str, SipLine] = {}  # by Call-ID
         self._awaiting_sdp: set[str] = set()  # we made the offer, so the ACK has the answer
-        self._tasks: set[asyncio.Task[None]] = set()
-        self.on_invite = lambda call: self._spawn(self._take_call(call))
+        self._tasks = Tasks()
+        self.on_invite = lambda call: self._tasks.start(self._take_call(call))
         self.on_reinvite, self.on_update = self._on_reinvite, self._on_update
         self.on_bye = lambda call, _: self._close(call, LineClosedError("the caller hung up"))
         self.on_ack_timeout = lambda call: self._close(call, BadMessageError("no ACK came"))
@@ -58,9 +59,7 @@ class SipPhone(sip.SipUAS):
 
     async def __aexit__(self, *_: object) -> None:
         self._answer = None
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.stop()
         await self.transport.settle(_LAST_ANSWERS)
         await self.stop()
 
@@ -68,7 +67,7 @@ class SipPhone(sip.SipUAS):
         """`admit` gets the caller's address, and raises `RefusedCallError` to turn them away."""
         self._answer, self._admit = answer, admit
         if self._account:
-            self._spawn(self._register(self._account))
+            self._tasks.start(self._register(self._account))
 
     async def _register(self, account: Account) -> None:
         while True:
@@ -261,10 +260,6 @@ class SipPhone(sip.SipUAS):
     def _close(self, call: sip.IncomingCall, reason: LineClosedError) -> None:
         if line := self._lines.get(call.call_id):
             line.close(reason)
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
 
 
 def _user(address: str) -> str:
