@@ -4,9 +4,9 @@ import logging
 import os
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import httpx2
@@ -20,6 +20,8 @@ log = logging.getLogger("midword")
 Build = Callable[[Path], object]
 
 MIRROR_ONLY: ContextVar[bool] = ContextVar("mirror_only", default=False)
+
+_certificates = lru_cache(httpx2.create_ssl_context)  # reading them takes longer than most files do
 
 
 def cache_folder() -> Path:
@@ -95,16 +97,17 @@ def _took(cache: Shelf, key: str, mirror: str) -> bool:
 def _manifest_of(mirror: str) -> Manifest:
     if "://" not in mirror:
         return Shelf(Path(mirror)).manifest()
-    response = httpx2.get(f"{mirror}/{MANIFEST}", follow_redirects=True).raise_for_status()
-    return Manifest.parse(response.content, "its manifest")
+    with _getting(f"{mirror}/{MANIFEST}") as response:
+        return Manifest.parse(response.raise_for_status().read(), "its manifest")
 
 
 def _copy(mirror: str, path: str, target: Path) -> None:
     if "://" not in mirror:
         shutil.copyfile(Path(mirror, path), target)
         return
-    with (
-        httpx2.stream("GET", f"{mirror}/{path}", follow_redirects=True) as response,
-        target.open("wb") as file,
-    ):
-        file.writelines(response.raise_for_status().iter_bytes(1 << 20))
+    with _getting(f"{mirror}/{path}") as response, target.open("wb") as file:
+        file.writelines(response.raise_for_status().iter_bytes())
+
+
+def _getting(url: str) -> AbstractContextManager[httpx2.Response]:
+    return httpx2.stream("GET", url, follow_redirects=True, verify=_certificates())
