@@ -1,6 +1,6 @@
 """The time from `midword serve` to a healthy server, from upstream, a mirror and a full cache.
 
-    python -m benchmarks.cold_start [--replicas 8] [-- FLAGS FOR SERVE]
+    python -m benchmarks.cold_start [--rounds 3] [--replicas 8] [-- FLAGS FOR SERVE]
 
 Upstream is the real hub, behind a local relay that counts what is asked of it.
 """
@@ -14,11 +14,12 @@ import sys
 import tempfile
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import httpx2
 
@@ -83,24 +84,31 @@ def start(homes: list[Path], hub: str, flags: list[str]) -> float:
             server.wait()
 
 
-def main(replicas: int, flags: list[str]) -> None:
+def each_way(root: Path, hub: str, flags: list[str]) -> Iterator[tuple[str, float]]:
+    mirror = root / "first/midword"
+    with served(partial(http.server.SimpleHTTPRequestHandler, directory=mirror)) as url:
+        for name, home, more in (
+            ("upstream", "first", []),
+            ("mirror folder", "second", [f"--mirror={mirror}"]),
+            ("mirror URL", "third", [f"--mirror={url}"]),
+            ("full cache", "third", []),
+        ):
+            took = start([root / home], hub, flags + more)
+            print(f"{name}: {took:.1f} s, {requests.total()} requests upstream", flush=True)
+            yield name, took
+
+
+def main(rounds: int, replicas: int, flags: list[str]) -> None:
     http.server.BaseHTTPRequestHandler.log_message = lambda *_: None
     with tempfile.TemporaryDirectory() as scratch, served(_Relay) as hub:
-        root = Path(scratch)
-        upstream = start([root / "first"], hub, flags)
-        print(f"upstream: {upstream:.1f} s, {requests.total()} requests to it", flush=True)
-        mirror = root / "first/midword"
-        with served(partial(http.server.SimpleHTTPRequestHandler, directory=mirror)) as url:
-            for name, home, more in (
-                ("mirror folder", "second", [f"--mirror={mirror}"]),
-                ("mirror URL", "third", [f"--mirror={url}"]),
-                ("full cache", "third", []),
-            ):
-                took, asked = start([root / home], hub, flags + more), requests.total()
-                print(
-                    f"{name}: {took:.1f} s ({upstream / took:.1f}x), {asked} requests upstream",
-                    flush=True,
-                )
+        root, times = Path(scratch), defaultdict(list)
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as fresh:
+                for name, took in each_way(Path(fresh), hub, flags):
+                    times[name].append(took)
+        for name, seconds in times.items():
+            gain = median(times["upstream"]) / median(seconds)
+            print(f"{name}, median of {rounds}: {median(seconds):.1f} s ({gain:.1f}x)", flush=True)
         if replicas:
             homes = [root / f"replica{n}" for n in range(replicas)]
             took = start(homes, hub, [*flags, f"--mirror={root / 'empty'}"])
@@ -114,6 +122,7 @@ def main(replicas: int, flags: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--replicas", type=int, default=8)
     parser.add_argument("flags", nargs="*")
     main(**vars(parser.parse_args()))
