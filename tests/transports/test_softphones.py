@@ -30,7 +30,7 @@ agent = Agent()
 
 @agent.on(events.CallStarted)
 def remind(call):
-    call.say(f"Your table is ready on {call.parameters['day']}.")
+    call.say(f"We look forward to seeing you on {call.parameters['day']}.")
     call.hangup()
 """
 
@@ -148,8 +148,11 @@ async def test_dial_calls_baresip(loaded, tmp_path, monkeypatch, capsys):
         target = f"sip:ann@127.0.0.1:{phone.port}"
         command = ["dial", target, "--app", str(app), "--parameter", "day=Friday"]
         assert await asyncio.to_thread(main, command) == 0
-    assert "table is ready on friday" in phone.heard()
-    assert "agent: Your table is ready on Friday.\nended: finished" in capsys.readouterr().out
+    assert "we look forward to seeing you on friday" in phone.heard()
+    assert (
+        "agent: We look forward to seeing you on Friday.\nended: finished"
+        in capsys.readouterr().out
+    )
 
 
 async def test_sipp_completes_100_calls_and_nothing_is_left(tmp_path):
