@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.voice_wer import words
 from midword import Agent, asgi_app
 from midword.agent.audio import Audio, to_pcm16
+from midword.bench.script import words
 from midword.transports.files import read_audio
 from tests.conftest import transcribe
 from tests.llm_server import LlmServer, serving

@@ -30,7 +30,7 @@ if __name__ == "__main__":
     parser.add_argument("--slots", type=int, nargs="+", default=[1, 4, 8])
     args = parser.parse_args()
     torch.set_num_threads(1)
-    weights = Weights(store.voice_file(Settings().voice), args.device)
+    weights = Weights(store.voice_file(Settings().all_voices[0]), args.device)
     for slots in args.slots:
         vocoder = Vocoder(weights, slots)
         steps = (vocoder.step, vocoder.kernel)

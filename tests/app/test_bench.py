@@ -1,6 +1,8 @@
 import json
 import re
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,3 +55,11 @@ def test_bench_calls_a_real_server_with_synthesized_speech(tmp_path, capsys, loa
     assert (result["summary"]["errors"], result["summary"]["started"]) == (0, 1)
     assert result["summary"]["llm_requests_per_turn"] >= 1
     assert re.search(r"llm +\d+ ms \| +#+", capsys.readouterr().out)
+
+
+def test_the_benchmark_scripts_still_import():
+    files = (Path(__file__).parents[2] / "benchmarks").glob("*.py")
+    names = {file.stem for file in files} - {"pipecat_bot"}  # it has an environment of its own
+    assert "browser_stop" in names
+    for name in names:
+        assert import_module(f"benchmarks.{name}").__doc__
