@@ -163,8 +163,8 @@ def survival(call: Call) -> Row:
     restarted = sum(at < replaced for at, _ in begun) > 1
     count = len(matches(script, heard[:replaced]))
     if len(pieces) > 1 and replaced == len(heard):  # a break may have cut a word in two: rejoin it
-        joined = np.concatenate([cut(call.heard, *span) for span in pieces])
-        count = max(count, len(matches(script, call.judge(joined))))
+        whole = np.concatenate([cut(call.heard, *span) for span in pieces])
+        count = max(count, len(matches(script, call.judge(whole))))
     row |= {"delivered": round(count / len(script), 3), "heard": " ".join(heard)}
     row["survived"] = count >= 0.9 * len(script) and not restarted
     row["extra_answer"] = restarted or replaced < len(heard)
